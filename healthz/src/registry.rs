@@ -1,0 +1,146 @@
+//! The two groups of checks.
+
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::{Duration, Instant};
+
+use crate::check::{Check, Entry, Progress};
+use crate::state::State;
+
+/// A service's liveness and readiness checks. Clones are cheap and share them.
+///
+/// Serve it with [`Server`](crate::Server), mount it as a hyper or tower service, or call
+/// [`respond`](Self::respond) from a handler of your own.
+#[derive(Clone, Debug, Default)]
+pub struct Health(Arc<Groups>);
+
+#[derive(Debug, Default)]
+struct Groups {
+    livez: Group,
+    readyz: Group,
+}
+
+impl Health {
+    /// A registry with no checks, which is both live and ready.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The checks behind `/livez` and `/healthz`. A failure asks for a restart.
+    pub fn livez(&self) -> &Group {
+        &self.0.livez
+    }
+
+    /// The checks behind `/readyz`. A failure asks for no traffic.
+    pub fn readyz(&self) -> &Group {
+        &self.0.readyz
+    }
+}
+
+/// The checks of one endpoint, in the order of their registration. It passes when they all do.
+///
+/// # Panics
+///
+/// Registering panics if the name is [not valid](is_valid_name) or is already in this group: two
+/// owners of one name would hide each other's failures. To register a name again, first
+/// [`remove`](Self::remove) it.
+#[derive(Debug, Default)]
+pub struct Group {
+    entries: RwLock<Vec<Arc<Entry>>>,
+}
+
+/// The verdict of one check at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CheckStatus {
+    /// The name that the check was registered with.
+    pub name: String,
+    /// Why it fails, on one line, or `None` if it passes.
+    pub failure: Option<String>,
+}
+
+/// Whether `name` can name a check: an ASCII letter or digit, then any of those, `_`, `-` and `.`.
+///
+/// ```
+/// assert!(healthz::is_valid_name("linearizable_read"));
+/// assert!(!healthz::is_valid_name("disk/wal"));
+/// ```
+pub fn is_valid_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.'))
+}
+
+impl Group {
+    /// Registers a check that fails with "not reported yet" until it is first told.
+    #[track_caller]
+    pub fn check(&self, name: impl Into<String>) -> Check {
+        Check::new(self.register(name.into(), State::Unreported), None)
+    }
+
+    /// Registers a [`check`](Self::check) whose pass turns into a failure after `ttl`, unless it
+    /// is passed again.
+    #[track_caller]
+    pub fn expiring_check(&self, name: impl Into<String>, ttl: Duration) -> Check {
+        Check::new(self.register(name.into(), State::Unreported), Some(ttl))
+    }
+
+    /// Registers a check that fails once expected work has not advanced for `timeout`.
+    #[track_caller]
+    pub fn progress_check(&self, name: impl Into<String>, timeout: Duration) -> Progress {
+        let state = State::Working { since: Instant::now(), timeout };
+        Progress::new(self.register(name.into(), state), timeout)
+    }
+
+    /// Removes a check, and says whether there was one. Its handles have no effect from then on.
+    pub fn remove(&self, name: &str) -> bool {
+        self.write().extract_if(.., |entry| entry.name == name).count() > 0
+    }
+
+    /// Whether every check passes now.
+    pub fn is_passing(&self) -> bool {
+        self.passes(Instant::now(), |_| true)
+    }
+
+    /// Every check's verdict now, for a log, a status page or metrics.
+    pub fn statuses(&self) -> Vec<CheckStatus> {
+        self.statuses_at(Instant::now())
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.read().iter().any(|entry| entry.name == name)
+    }
+
+    /// Whether every check whose name `counts` passes. Allocates nothing.
+    pub(crate) fn passes(&self, now: Instant, counts: impl Fn(&str) -> bool) -> bool {
+        !self.read().iter().any(|entry| counts(&entry.name) && entry.state().failure(now).is_some())
+    }
+
+    pub(crate) fn statuses_at(&self, now: Instant) -> Vec<CheckStatus> {
+        let status = |entry: &Arc<Entry>| CheckStatus {
+            name: entry.name.clone(),
+            failure: entry.state().failure(now).map(|failure| failure.to_string()),
+        };
+        self.read().iter().map(status).collect()
+    }
+
+    #[track_caller]
+    fn register(&self, name: String, state: State) -> Arc<Entry> {
+        assert!(
+            is_valid_name(&name),
+            "invalid check name {name:?}: use an ASCII letter or digit, then those, '_', '-' or '.'"
+        );
+        let mut entries = self.write();
+        assert!(entries.iter().all(|e| e.name != name), "check {name:?} is already registered");
+        let entry = Arc::new(Entry::new(name, state));
+        entries.push(Arc::clone(&entry));
+        entry
+    }
+
+    // A refused registration poisons the lock but leaves the list whole.
+    fn read(&self) -> RwLockReadGuard<'_, Vec<Arc<Entry>>> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Vec<Arc<Entry>>> {
+        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,141 @@
+//! From a request to its answer, by the conventions of Kubernetes and etcd.
+
+use std::borrow::Cow;
+use std::time::Instant;
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::body::Body;
+use hyper::header::{self, HeaderValue};
+use hyper::{Method, Request, StatusCode};
+
+use crate::{CheckStatus, Group, Health};
+
+/// An HTTP response whose whole body is in memory.
+pub type Response = hyper::Response<Full<Bytes>>;
+
+/// A plain-text response that no cache keeps and no browser reinterprets, like all of this crate's.
+pub fn text_response(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
+    const NOSNIFF: HeaderValue = HeaderValue::from_static("nosniff");
+    const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, TEXT);
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, NOSNIFF);
+    headers.insert(header::CACHE_CONTROL, NO_STORE);
+    response
+}
+
+impl Health {
+    /// Answers a request for `/livez`, `/healthz`, `/readyz` or a path under one of them, from
+    /// memory. Gives `None` for any other path.
+    ///
+    /// ```
+    /// let health = healthz::Health::new();
+    /// health.readyz().check("cache").fail("warming up");
+    ///
+    /// let status = |uri| {
+    ///     let request = hyper::Request::get(uri).body(()).unwrap();
+    ///     health.respond(&request).map(|response| response.status().as_u16())
+    /// };
+    /// assert_eq!(status("/readyz"), Some(503));
+    /// assert_eq!(status("/readyz?exclude=cache"), Some(200));
+    /// assert_eq!(status("/orders"), None);
+    /// ```
+    pub fn respond<B>(&self, request: &Request<B>) -> Option<Response> {
+        let path = request.uri().path().strip_prefix('/')?;
+        let (endpoint, only) = match path.split_once('/') {
+            Some((endpoint, name)) => (endpoint, Some(name)),
+            None => (path, None),
+        };
+        let group = match endpoint {
+            "livez" | "healthz" => self.livez(),
+            "readyz" => self.readyz(),
+            _ => return None,
+        };
+        let probe = Probe { endpoint, only, query: request.uri().query().unwrap_or_default() };
+        Some(match *request.method() {
+            Method::GET => probe.answer(group, Instant::now()),
+            Method::HEAD => without_body(probe.answer(group, Instant::now())),
+            _ => method_not_allowed(),
+        })
+    }
+
+    pub(crate) fn respond_or_not_found<B>(&self, request: &Request<B>) -> Response {
+        self.respond(request).unwrap_or_else(|| text_response(StatusCode::NOT_FOUND, "not found\n"))
+    }
+}
+
+/// What one request asks about a group.
+struct Probe<'a> {
+    endpoint: &'a str,
+    /// The check that a sub-path names.
+    only: Option<&'a str>,
+    query: &'a str,
+}
+
+impl Probe<'_> {
+    fn answer(&self, group: &Group, now: Instant) -> Response {
+        if self.only.is_some_and(|name| !group.contains(name)) {
+            return text_response(StatusCode::NOT_FOUND, "no such check\n");
+        }
+        let excluded: Vec<_> = self.values("exclude").collect();
+        let counts = |name: &str| self.covers(name) && !excluded.iter().any(|e| e == name);
+        if self.values("verbose").next().is_none() && group.passes(now, counts) {
+            return text_response(StatusCode::OK, "ok\n");
+        }
+        self.listing(&group.statuses_at(now), &excluded)
+    }
+
+    /// The status comes from the same snapshot as the lines, so the two always agree.
+    fn listing(&self, checks: &[CheckStatus], excluded: &[Cow<'_, str>]) -> Response {
+        let mut body = String::new();
+        let (mut status, mut verdict) = (StatusCode::OK, "passed");
+        for CheckStatus { name, failure } in checks.iter().filter(|c| self.covers(&c.name)) {
+            if excluded.iter().any(|e| e == name) {
+                body.extend(["[+]", name, " excluded: ok\n"]);
+            } else if let Some(reason) = failure {
+                body.extend(["[-]", name, " failed: ", reason, "\n"]);
+                (status, verdict) = (StatusCode::SERVICE_UNAVAILABLE, "failed");
+            } else {
+                body.extend(["[+]", name, " ok\n"]);
+            }
+        }
+        // `Debug` quotes each name and escapes its control characters.
+        let unknown: Vec<_> = excluded
+            .iter()
+            .filter(|name| checks.iter().all(|check| check.name != **name))
+            .map(|name| format!("{name:?}"))
+            .collect();
+        if !unknown.is_empty() {
+            body += "warn: some health checks cannot be excluded: no matches for ";
+            body.extend([&unknown.join(","), "\n"]);
+        }
+        body.extend([self.endpoint, " check ", verdict, "\n"]);
+        text_response(status, body)
+    }
+
+    fn covers(&self, name: &str) -> bool {
+        self.only.is_none_or(|only| only == name)
+    }
+
+    fn values(&self, key: &str) -> impl Iterator<Item = Cow<'_, str>> {
+        form_urlencoded::parse(self.query.as_bytes())
+            .filter_map(move |(name, value)| (name == key).then_some(value))
+    }
+}
+
+fn without_body(mut response: Response) -> Response {
+    let length = std::mem::take(response.body_mut()).size_hint().lower();
+    response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    response
+}
+
+fn method_not_allowed() -> Response {
+    let mut response = text_response(StatusCode::METHOD_NOT_ALLOWED, "method not allowed\n");
+    response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
+    response
+}
