@@ -1,0 +1,200 @@
+//! etcd's config file: reading it, finding a key as Go's JSON decoder does, and setting one.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::effective::{Lookup, Side};
+use super::yaml::{self, Layout};
+use super::{Result, SettingsError, TlsFiles, Url};
+
+const MAX_BYTES: usize = 1 << 20;
+
+pub(super) struct ConfigFile {
+    text: String,
+    entries: Map<String, Value>,
+    layout: Layout,
+}
+
+impl ConfigFile {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        Self::parse(&read_regular(path).map_err(|error| SettingsError::new(error.to_string()))?)
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        if bytes.len() > MAX_BYTES {
+            return Err(SettingsError::new(format!("is larger than {} MiB", MAX_BYTES >> 20)));
+        }
+        let text = yaml::decode(bytes)?;
+        let yaml::Document { root, layout } = yaml::parse(&text)?;
+        let entries = match root {
+            Value::Object(entries) => entries,
+            Value::Null => Map::new(),
+            _ => return Err(SettingsError::new("is not a mapping of keys to values")),
+        };
+        Ok(Self { text, entries, layout })
+    }
+
+    /// Warns of TLS settings that are written like their flags.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
+        self.entries
+            .keys()
+            .map(|key| fold_case(key))
+            .filter(|key| is_tls_flag(key))
+            .map(|key| format!("etcd ignores {key} at the top of a config file: {TLS_IS_NESTED}"))
+    }
+
+    /// The file as UTF-8 text, with `key` set to a string.
+    ///
+    /// This adds an entry and removes nothing. The last entry wins in etcd, as does lower case
+    /// over other spellings, and an old value may be an anchor that other keys use.
+    pub(super) fn with_entry(&self, key: &str, value: &str) -> Result<Vec<u8>> {
+        if is_tls_flag(key) {
+            return Err(SettingsError::new(format!("cannot set {key}: {TLS_IS_NESTED}")));
+        }
+        let mut expected = self.entries.clone();
+        expected.insert(key.to_owned(), value.into());
+        let is_right = |edited: Self| {
+            edited.entries == expected
+                && edited.text(key).is_ok_and(|text| text == Some(value.into()))
+        };
+        let entry = format!("{}: {}", Value::from(key), Value::from(value));
+        self.insertions(&entry)
+            .into_iter()
+            .flatten()
+            .map(String::into_bytes)
+            .find(|edited| Self::parse(edited).is_ok_and(is_right))
+            .ok_or_else(|| SettingsError::new(format!("cannot be edited to change only {key}")))
+    }
+
+    /// The texts that may hold `entry` as well, best first.
+    fn insertions(&self, entry: &str) -> Vec<Option<String>> {
+        let insert = |offset: usize, addition: &str| {
+            let (before, after) = self.text.split_at_checked(offset)?;
+            Some(format!("{before}{addition}{after}"))
+        };
+        match self.layout {
+            Layout::Empty => vec![Some(format!("{entry}\n"))],
+            Layout::Flow { closing_brace } => {
+                vec![insert(closing_brace, &format!(", {entry}")), insert(closing_brace, entry)]
+            }
+            Layout::Block { last_key, end } => {
+                let last_entry = self.line_start(last_key);
+                let indent = self.text[last_entry..].bytes().take_while(|&b| b == b' ').count();
+                let line = format!("{}{entry}\n", " ".repeat(indent));
+                let appended = if end == self.text.len() && self.line_start(end) != end {
+                    insert(end, &format!("\n{line}"))
+                } else {
+                    insert(self.line_start(end), &line)
+                };
+                // Ending the last line would change a block scalar on it.
+                vec![appended, insert(last_entry, &line)]
+            }
+        }
+    }
+
+    fn line_start(&self, offset: usize) -> usize {
+        let before = self.text.get(..offset).unwrap_or_default();
+        before.rfind(['\n', '\r']).map_or(0, |index| index + 1)
+    }
+
+    /// Looks up `key` or `section.key`. Every spelling must have the right type, and the last wins.
+    fn get<'a, T>(
+        &'a self,
+        key: &str,
+        expected: &str,
+        convert: impl Fn(&'a Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let mut values = Vec::new();
+        if let Some((section, name)) = key.split_once('.') {
+            for entries in spellings(&self.entries, section) {
+                let entries =
+                    entries.as_object().ok_or_else(|| wrong_type(section, "a mapping"))?;
+                values.extend(spellings(entries, name));
+            }
+        } else {
+            values.extend(spellings(&self.entries, key));
+        }
+        values.into_iter().try_fold(None, |_, value| {
+            convert(value).map(Some).ok_or_else(|| wrong_type(key, expected))
+        })
+    }
+}
+
+impl Lookup for ConfigFile {
+    fn text(&self, key: &str) -> Result<Option<OsString>> {
+        let expected = "a string; quote numbers and words such as no";
+        Ok(self.get(key, expected, Value::as_str)?.map(OsString::from))
+    }
+
+    fn boolean(&self, key: &str) -> Result<Option<bool>> {
+        self.get(key, "true or false, without quotes", Value::as_bool)
+    }
+
+    fn unsigned(&self, key: &str) -> Result<Option<u64>> {
+        self.get(key, "a whole number, without quotes", |value| {
+            let number = value.as_f64()?;
+            (number >= 0.0 && number.fract() == 0.0).then_some(number as u64)
+        })
+    }
+
+    fn urls(&self, key: &str) -> Result<Vec<Url>> {
+        match self.get(key, "one string of URLs, separated by commas", Value::as_str)? {
+            None | Some("") => Ok(Vec::new()),
+            Some(list) => Url::parse_list(list).map_err(|error| error.at(key)),
+        }
+    }
+
+    fn tls_key(&self, side: Side, name: &str) -> String {
+        match side {
+            Side::Client => format!("client-transport-security.{name}"),
+            Side::Peer => format!("peer-transport-security.{name}"),
+        }
+    }
+
+    fn discovery_token_key(&self) -> &'static str {
+        "discovery-config.token"
+    }
+}
+
+const TLS_IS_NESTED: &str = "it belongs under client-transport-security or peer-transport-security";
+
+fn is_tls_flag(name: &str) -> bool {
+    TlsFiles::KEYS.contains(&name.strip_prefix("peer-").unwrap_or(name))
+}
+
+fn wrong_type(key: &str, expected: &str) -> SettingsError {
+    SettingsError::new(format!("{key}: must be {expected}"))
+}
+
+/// The values of `name` in any letter case, in the order in which etcd applies them. A null
+/// changes nothing.
+fn spellings<'a>(entries: &'a Map<String, Value>, name: &str) -> impl Iterator<Item = &'a Value> {
+    let mut found: Vec<_> = entries.iter().filter(|(key, _)| fold_case(key) == name).collect();
+    found.sort_by_key(|(key, _)| *key);
+    found.into_iter().map(|(_, value)| value).filter(|value| !value.is_null())
+}
+
+/// Go's folding also takes the long s and the Kelvin sign for ASCII letters.
+fn fold_case(key: &str) -> String {
+    key.to_ascii_lowercase().replace('\u{17f}', "s").replace('\u{212a}', "k")
+}
+
+/// Reads up to one byte more than the limit.
+fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+    let require_regular = |metadata: fs::Metadata| match metadata.is_file() {
+        true => Ok(()),
+        false => Err(io::Error::other("is not a regular file, so it is left for etcd to read")),
+    };
+    // Even opening a FIFO would release its writer. The second check covers a swap in between.
+    require_regular(fs::metadata(path)?)?;
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    require_regular(file.metadata()?)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,217 @@
+//! The settings that etcd ends up with: one source's values, over etcd's defaults.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Result, SettingsError, Url, printable};
+
+const DEFAULT_CLIENT_URL: &str = "http://localhost:2379";
+const DEFAULT_PEER_URL: &str = "http://localhost:2380";
+const DEFAULT_ELECTION_MS: u64 = 1_000;
+const MAX_ELECTION_MS: u64 = 50_000;
+
+/// Where etcd takes its settings from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The command line and `ETCD_*` variables.
+    FlagsAndVariables,
+    /// This file alone, with its path as the user gave it.
+    ConfigFile(PathBuf),
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FlagsAndVariables => formatter.write_str("flags and variables"),
+            Self::ConfigFile(path) => write!(formatter, "config file {}", printable(path)),
+        }
+    }
+}
+
+/// The settings that matter to the launcher. Defaults are applied, paths are absolute, and URL
+/// lists are sorted as etcd sorts them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// Where they come from.
+    pub source: Source,
+    /// The member's name.
+    pub name: String,
+    /// The data directory.
+    pub data_dir: PathBuf,
+    /// The directory of the write-ahead log.
+    pub wal_dir: PathBuf,
+    /// Client listeners. They serve only gRPC if there are `listen_client_http_urls`.
+    pub listen_client_urls: Vec<Url>,
+    /// Client listeners for HTTP alone.
+    pub listen_client_http_urls: Vec<Url>,
+    /// Listeners for metrics and health.
+    pub listen_metrics_urls: Vec<Url>,
+    /// Peer listeners.
+    pub listen_peer_urls: Vec<Url>,
+    /// Where clients are told to connect. The note on `initial_advertise_peer_urls` applies.
+    pub advertise_client_urls: Vec<Url>,
+    /// Where peers are told to connect. If this is the default and the first listener is on
+    /// `0.0.0.0`, etcd advertises its default route's address instead, which is not known here.
+    pub initial_advertise_peer_urls: Vec<Url>,
+    /// Each name and peer URL, in the order written. Empty if unset, or if malformed, which
+    /// etcd minds only at a first start and which gives a warning.
+    pub initial_cluster: Vec<(String, Url)>,
+    /// Raft's election time-out.
+    pub election_timeout: Duration,
+    /// TLS towards clients.
+    pub client_tls: TlsFiles,
+    /// TLS towards peers.
+    pub peer_tls: TlsFiles,
+    /// Whether etcd will drop every other member.
+    pub force_new_cluster: bool,
+    /// Whether a discovery service or DNS supplies the first members.
+    pub uses_discovery: bool,
+    /// Likely mistakes that etcd passes over. They quote no values.
+    pub warnings: Vec<String>,
+}
+
+/// The TLS settings of one side, client or peer. Paths are absolute.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TlsFiles {
+    /// The certificate that etcd serves with.
+    pub cert_file: Option<PathBuf>,
+    /// The key of `cert_file`.
+    pub key_file: Option<PathBuf>,
+    /// The certificate that etcd dials with, if it is another.
+    pub client_cert_file: Option<PathBuf>,
+    /// The key of `client_cert_file`.
+    pub client_key_file: Option<PathBuf>,
+    /// The authorities that etcd trusts. Setting it makes client certificates mandatory too.
+    pub trusted_ca_file: Option<PathBuf>,
+    /// Whether `client-cert-auth` is on.
+    pub client_cert_auth: bool,
+    /// Whether etcd makes a self-signed certificate if it has none.
+    pub auto_tls: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Side {
+    Client,
+    Peer,
+}
+
+/// A source of settings. `None` or an empty list means that the default applies.
+pub(super) trait Lookup {
+    fn text(&self, key: &str) -> Result<Option<OsString>>;
+    fn boolean(&self, key: &str) -> Result<Option<bool>>;
+    fn unsigned(&self, key: &str) -> Result<Option<u64>>;
+    fn urls(&self, key: &str) -> Result<Vec<Url>>;
+    /// What this source calls a TLS setting.
+    fn tls_key(&self, side: Side, name: &str) -> String;
+    /// What this source calls the token of v3 discovery.
+    fn discovery_token_key(&self) -> &'static str;
+
+    fn non_empty(&self, key: &str) -> Result<Option<OsString>> {
+        Ok(self.text(key)?.filter(|text| !text.is_empty()))
+    }
+
+    fn path(&self, key: &str, cwd: &Path) -> Result<Option<PathBuf>> {
+        Ok(self.non_empty(key)?.map(|path| absolute(cwd, path)))
+    }
+
+    fn urls_or(&self, key: &str, default: &str) -> Result<Vec<Url>> {
+        let urls = self.urls(key)?;
+        if urls.is_empty() { Url::parse_list(default) } else { Ok(urls) }
+    }
+}
+
+impl Settings {
+    pub(super) fn read(values: &impl Lookup, source: Source, cwd: &Path) -> Result<Self> {
+        let name = values.text("name")?.unwrap_or_else(|| "default".into());
+        let data_dir = values.path("data-dir", cwd)?.unwrap_or_else(|| {
+            let mut directory = name.clone();
+            directory.push(".etcd");
+            absolute(cwd, directory)
+        });
+        let mut uses_discovery = false;
+        for key in ["discovery", "discovery-srv", values.discovery_token_key()] {
+            uses_discovery |= values.non_empty(key)?.is_some();
+        }
+        let mut warnings = Vec::new();
+        let members = values.text("initial-cluster")?.unwrap_or_default();
+        let initial_cluster = parse_members(&members.to_string_lossy()).unwrap_or_else(|error| {
+            warnings.push(format!("initial-cluster would fail a first start: {error}"));
+            Vec::new()
+        });
+        Ok(Self {
+            source,
+            name: name.to_string_lossy().into_owned(),
+            wal_dir: values.path("wal-dir", cwd)?.unwrap_or_else(|| data_dir.join("member/wal")),
+            data_dir,
+            listen_client_urls: values.urls_or("listen-client-urls", DEFAULT_CLIENT_URL)?,
+            listen_client_http_urls: values.urls("listen-client-http-urls")?,
+            listen_metrics_urls: values.urls("listen-metrics-urls")?,
+            listen_peer_urls: values.urls_or("listen-peer-urls", DEFAULT_PEER_URL)?,
+            advertise_client_urls: values.urls_or("advertise-client-urls", DEFAULT_CLIENT_URL)?,
+            initial_advertise_peer_urls: values
+                .urls_or("initial-advertise-peer-urls", DEFAULT_PEER_URL)?,
+            initial_cluster,
+            election_timeout: election_timeout(values)?,
+            client_tls: TlsFiles::read(values, Side::Client, cwd)?,
+            peer_tls: TlsFiles::read(values, Side::Peer, cwd)?,
+            force_new_cluster: values.boolean("force-new-cluster")?.unwrap_or(false),
+            uses_discovery,
+            warnings,
+        })
+    }
+}
+
+impl TlsFiles {
+    /// The settings that `read` looks up, without the side.
+    pub(super) const KEYS: [&str; 7] = [
+        "cert-file",
+        "key-file",
+        "client-cert-file",
+        "client-key-file",
+        "trusted-ca-file",
+        "client-cert-auth",
+        "auto-tls",
+    ];
+
+    fn read(values: &impl Lookup, side: Side, cwd: &Path) -> Result<Self> {
+        let [cert, key, client_cert, client_key, trusted_ca, client_cert_auth, auto_tls] =
+            Self::KEYS.map(|name| values.tls_key(side, name));
+        Ok(Self {
+            cert_file: values.path(&cert, cwd)?,
+            key_file: values.path(&key, cwd)?,
+            client_cert_file: values.path(&client_cert, cwd)?,
+            client_key_file: values.path(&client_key, cwd)?,
+            trusted_ca_file: values.path(&trusted_ca, cwd)?,
+            client_cert_auth: values.boolean(&client_cert_auth)?.unwrap_or(false),
+            auto_tls: values.boolean(&auto_tls)?.unwrap_or(false),
+        })
+    }
+}
+
+/// Drops `.` and extra slashes. `..` stays, because a symbolic link may precede it.
+fn absolute(cwd: &Path, path: OsString) -> PathBuf {
+    cwd.join(path).components().collect()
+}
+
+fn election_timeout(values: &impl Lookup) -> Result<Duration> {
+    match values.unsigned("election-timeout")?.unwrap_or(DEFAULT_ELECTION_MS) {
+        milliseconds @ 1..=MAX_ELECTION_MS => Ok(Duration::from_millis(milliseconds)),
+        _ => Err(SettingsError::new(format!(
+            "election-timeout: must be from 1 to {MAX_ELECTION_MS} milliseconds"
+        ))),
+    }
+}
+
+fn parse_members(text: &str) -> Result<Vec<(String, Url)>> {
+    // etcd cannot tell its default, written out, from no setting.
+    if text.strip_prefix("default=") == Some(DEFAULT_PEER_URL) {
+        return Ok(Vec::new());
+    }
+    let parse = |member: &str| match member.split_once('=') {
+        Some((name, url)) => Ok((name.to_owned(), url.parse()?)),
+        None => Err(SettingsError::new("each member must have the form name=URL")),
+    };
+    text.split(',').filter(|member| !member.is_empty()).map(parse).collect()
+}

@@ -1,0 +1,118 @@
+//! A command that starts etcd: which source its settings come from, and how to change one there.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use super::config_file::ConfigFile;
+use super::flags::{CONFIG_FILE, Flags, is_boolean, variable_name};
+use super::{Result, Settings, SettingsError, Source, printable};
+
+/// Everything that etcd is started with, but for its working directory.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// The program to run.
+    pub program: OsString,
+    /// Its arguments, without its own name.
+    pub args: Vec<OsString>,
+    /// Its whole environment.
+    pub env: Vec<(OsString, OsString)>,
+    /// Text that etcd must get as its config file in place of the user's.
+    pub config_copy: Option<Vec<u8>>,
+}
+
+impl Invocation {
+    /// The command as the user gave it.
+    pub fn new(program: OsString, args: Vec<OsString>, env: Vec<(OsString, OsString)>) -> Self {
+        Self { program, args, env, config_copy: None }
+    }
+
+    /// The settings that etcd would run with in the absolute directory `cwd`. If a config file is
+    /// named, this reads it, or `config_copy` in its place.
+    pub fn settings(&self, cwd: &Path) -> Result<Settings> {
+        let flags = self.flags()?;
+        let mut settings = match flags.config_path() {
+            None => {
+                flags.refuse_clashes()?;
+                Settings::read(&flags, Source::FlagsAndVariables, cwd)?
+            }
+            Some(path) => self.use_config_file(cwd, path, |file| {
+                let mut settings = Settings::read(file, Source::ConfigFile(path.into()), cwd)?;
+                let ignored = Vec::from_iter(flags.ignored_with_config_file()).join(", ");
+                if !ignored.is_empty() {
+                    settings.warnings.push(format!("with a config file, etcd ignores {ignored}"));
+                }
+                settings.warnings.extend(file.warnings());
+                Ok(settings)
+            })?,
+        };
+        settings.warnings.extend(flags.swallowing_warnings());
+        Ok(settings)
+    }
+
+    /// The same command with one string setting changed where etcd takes it from: in
+    /// `config_copy`, in the variable if that exists, or else in a flag. `key` is the flag's name.
+    ///
+    /// Fails if the result's settings cannot be read, or if the file cannot be edited without
+    /// changing another key.
+    pub fn with_setting(&self, cwd: &Path, key: &str, value: &str) -> Result<Self> {
+        let is_name = key.starts_with(|c: char| c.is_ascii_lowercase())
+            && key.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+        if !is_name || is_boolean(key) || key == CONFIG_FILE {
+            return Err(SettingsError::new("is not a string setting").at(printable(key)));
+        }
+        if value.contains('\0') {
+            return Err(SettingsError::new("must not contain a NUL").at(key));
+        }
+        let flags = self.flags()?;
+        let edited = match flags.config_path() {
+            Some(path) => {
+                let copy = self.use_config_file(cwd, path, |file| file.with_entry(key, value))?;
+                Self { config_copy: Some(copy), ..self.clone() }
+            }
+            None if flags.variable(key).is_some() => self.with_variable(key, value),
+            None => Self { args: flags.args_with(key, value), ..self.clone() },
+        };
+        edited.settings(cwd)?;
+        Ok(edited)
+    }
+
+    /// Points `--config-file` or `ETCD_CONFIG_FILE`, whichever is in force, at `path`. If neither
+    /// is, nothing changes.
+    pub fn with_config_path(&self, path: &str) -> Self {
+        match self.flags() {
+            Ok(flags) if flags.config_flag().is_some() => {
+                Self { args: flags.args_with(CONFIG_FILE, path), ..self.clone() }
+            }
+            Ok(flags) if flags.config_path().is_some() => self.with_variable(CONFIG_FILE, path),
+            _ => self.clone(),
+        }
+    }
+
+    fn flags(&self) -> Result<Flags<'_>> {
+        Flags::parse(&self.args, &self.env)
+    }
+
+    fn with_variable(&self, flag: &str, value: &str) -> Self {
+        let wanted = variable_name(flag);
+        let mut edited = self.clone();
+        for (_, old) in edited.env.iter_mut().filter(|(name, _)| *name == *wanted) {
+            *old = value.into();
+        }
+        edited
+    }
+
+    /// Runs `action` on the config file, and names the file in any error.
+    fn use_config_file<T>(
+        &self,
+        cwd: &Path,
+        path: &OsStr,
+        action: impl FnOnce(&ConfigFile) -> Result<T>,
+    ) -> Result<T> {
+        let file = match &self.config_copy {
+            Some(copy) => ConfigFile::parse(copy),
+            None => ConfigFile::read(&cwd.join(path)),
+        };
+        file.and_then(|file| action(&file))
+            .map_err(|error| error.at(Source::ConfigFile(path.into())))
+    }
+}

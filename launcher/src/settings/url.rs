@@ -1,0 +1,142 @@
+//! URLs as etcd accepts them. General URL parsers drop default ports and rewrite hosts, which
+//! etcd does not.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Result, SettingsError};
+
+/// An `http`, `https`, `unix` or `unixs` URL from etcd's settings. It displays as it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Url {
+    written: String,
+    scheme: String,
+    authority: String,
+    host: String,
+    port: Option<u16>,
+    socket_path: String,
+}
+
+impl Url {
+    /// Whether the scheme is `https` or `unixs`.
+    pub fn is_tls(&self) -> bool {
+        self.scheme.ends_with('s')
+    }
+
+    /// Whether the scheme is `unix` or `unixs`.
+    pub fn is_unix(&self) -> bool {
+        self.scheme.starts_with("unix")
+    }
+
+    /// The host, without the brackets of an IPv6 address.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// The port, if one is written. etcd applies no default for the scheme.
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
+    /// The socket file of a unix URL: host, port and path. It may be relative to etcd's working
+    /// directory.
+    pub fn socket_path(&self) -> &str {
+        &self.socket_path
+    }
+
+    /// `host:port` as written, with any brackets.
+    pub fn authority(&self) -> &str {
+        &self.authority
+    }
+
+    /// The spelling by which etcd sorts and compares URLs.
+    pub(super) fn canonical(&self) -> String {
+        format!("{}{}", self.scheme, &self.written[self.scheme.len()..])
+    }
+
+    /// Parses a comma-separated list, and sorts it as etcd does.
+    pub(super) fn parse_list(text: &str) -> Result<Vec<Self>> {
+        let mut urls = text.split(',').map(str::parse).collect::<Result<Vec<Self>>>()?;
+        urls.sort_by_cached_key(Self::canonical);
+        Ok(urls)
+    }
+}
+
+impl FromStr for Url {
+    type Err = SettingsError;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let written = text.trim();
+        let (scheme, rest) = written.split_once("://").unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase();
+        if !matches!(scheme.as_str(), "http" | "https" | "unix" | "unixs") {
+            return Err(invalid("must start with http://, https://, unix:// or unixs://"));
+        }
+        let rest = rest.split(['?', '#']).next().unwrap_or_default();
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let authority = authority.rsplit('@').next().unwrap_or_default();
+        if authority.contains(' ') || written.contains(|c: char| c.is_ascii_control()) {
+            return Err(invalid("must not contain white space; separate URLs with commas"));
+        }
+        let (host, port) = split_host_and_port(authority)?;
+        let url = Self {
+            written: written.to_owned(),
+            scheme,
+            authority: authority.to_owned(),
+            host: percent_decode(host)?,
+            port: port.filter(|digits| !digits.is_empty()).map(parse_port).transpose()?,
+            socket_path: percent_decode(&format!("{authority}{path}"))?,
+        };
+        match url.is_unix() {
+            true if url.socket_path.is_empty() => Err(invalid("must name a socket")),
+            false if port.is_none() => Err(invalid("must have the form host:port")),
+            false if !path.is_empty() => Err(invalid("must not have a path, even a last slash")),
+            _ => Ok(url),
+        }
+    }
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.written)
+    }
+}
+
+fn invalid(rule: &str) -> SettingsError {
+    SettingsError::new(format!("a URL {rule}"))
+}
+
+fn split_host_and_port(authority: &str) -> Result<(&str, Option<&str>)> {
+    let (host, port) = match authority.rsplit_once(':') {
+        Some((host, port)) if !authority.ends_with(']') => (host, Some(port)),
+        _ => (authority, None),
+    };
+    match host.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')) {
+        Some(address) => Ok((address, port)),
+        None if host.contains([':', '[', ']']) => {
+            Err(invalid("must have its IPv6 address in brackets"))
+        }
+        None => Ok((host, port)),
+    }
+}
+
+fn parse_port(digits: &str) -> Result<u16> {
+    let port = digits.parse().ok().filter(|_| !digits.starts_with('+'));
+    port.ok_or_else(|| invalid("must have a port from 0 to 65535"))
+}
+
+fn percent_decode(text: &str) -> Result<String> {
+    let bad_escape = || invalid("must use % only to escape UTF-8");
+    let mut bytes = text.bytes();
+    let mut decoded = Vec::new();
+    while let Some(byte) = bytes.next() {
+        if byte == b'%' {
+            let mut digit = || char::from(bytes.next()?).to_digit(16);
+            let (high, low) = digit().zip(digit()).ok_or_else(bad_escape)?;
+            decoded.push((high * 16 + low) as u8);
+        } else {
+            decoded.push(byte);
+        }
+    }
+    String::from_utf8(decoded).map_err(|_| bad_escape())
+}

@@ -1,0 +1,263 @@
+//! Turns a config file into JSON values as etcd's YAML 1.1 library does.
+//!
+//! The parser's events are resolved here and not through serde, because the Rust deserializers
+//! differ from etcd on octal numbers, on merges and on text after the first document, and because
+//! an edit needs positions.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{
+    ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle, Tag,
+};
+
+use super::number::yaml_number;
+use super::{Result, SettingsError};
+
+const MAX_DEPTH: usize = 32;
+/// The most memory that copies for anchors and aliases may take.
+const MAX_COPIED_BYTES: usize = 4 << 20;
+
+/// A file's first document.
+pub(super) struct Document {
+    pub root: Value,
+    pub layout: Layout,
+}
+
+/// Byte offsets of the places where the top-level mapping can take another entry.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Layout {
+    /// There is no mapping.
+    #[default]
+    Empty,
+    Block {
+        last_key: usize,
+        end: usize,
+    },
+    Flow {
+        closing_brace: usize,
+    },
+}
+
+/// Decodes UTF-8, or UTF-16 after a byte order mark, and drops the mark.
+pub(super) fn decode(bytes: &[u8]) -> Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
+        (pairs, []) => {
+            char::decode_utf16(pairs.iter().copied().map(unit)).map(|c| c.ok()).collect()
+        }
+        _ => None,
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    };
+    text.ok_or_else(|| SettingsError::new("is neither UTF-8 nor UTF-16 with a byte order mark"))
+}
+
+pub(super) fn parse(text: &str) -> Result<Document> {
+    // etcd refuses most of these, and takes the rest for line breaks, which this parser does not.
+    let is_odd = |c: char| {
+        (c.is_control() && !matches!(c, '\t' | '\r')) || matches!(c, '\u{2028}' | '\u{2029}')
+    };
+    if let Some(index) = text.lines().position(|line| line.contains(is_odd)) {
+        return Err(on_line(index + 1, "has a control character or a Unicode line separator"));
+    }
+    let mut options = Options::default();
+    options.bom_inside_document_as_content = true;
+    options.block_scalar_eof_without_line_feed = true;
+    let mut reader = Reader {
+        parser: Parser::new_from_str_with_options(text, options),
+        anchors: HashMap::new(),
+        copied_bytes: 0,
+        layout: Layout::Empty,
+    };
+    loop {
+        let root = match reader.next()? {
+            (Event::StreamEnd { .. }, _) => Value::Null,
+            (Event::DocumentStart { .. }, _) => reader.next_node(0)?,
+            _ => continue,
+        };
+        return Ok(Document { root, layout: reader.layout });
+    }
+}
+
+fn on_line(line: usize, cause: &str) -> SettingsError {
+    SettingsError::new(format!("line {line} {cause}"))
+}
+
+fn fault(span: Span, cause: &str) -> SettingsError {
+    on_line(span.start.line(), cause)
+}
+
+fn too_deep(line: usize) -> SettingsError {
+    on_line(line, &format!("is nested more than {MAX_DEPTH} levels deep"))
+}
+
+fn syntax_error(error: &ScanError) -> SettingsError {
+    let (line, column) = (error.marker().line(), error.marker().col() + 1);
+    let cause = match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return too_deep(line),
+        // The parser's own message would quote the file.
+        ErrorKind::UnexpectedCharacter { .. } => "unexpected character".to_owned(),
+        _ => error.info(),
+    };
+    on_line(line, &format!("is not valid YAML at column {column}: {cause}"))
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Value>,
+    copied_bytes: usize,
+    layout: Layout,
+}
+
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Span)> {
+        loop {
+            return match self.parser.next() {
+                // Comments appear only if another crate turns that feature of the parser on.
+                Some(Ok((event, _))) if !is_structural(&event) => continue,
+                Some(Ok(event)) => Ok(event),
+                Some(Err(error)) => Err(syntax_error(&error)),
+                None => Err(SettingsError::new("ends in the middle of a value")),
+            };
+        }
+    }
+
+    fn next_node(&mut self, depth: usize) -> Result<Value> {
+        let (event, span) = self.next()?;
+        self.node(event, span, depth)
+    }
+
+    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Value> {
+        if depth > MAX_DEPTH {
+            return Err(too_deep(span.start.line()));
+        }
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                scalar(&value, style, tag.as_deref()).map_err(|cause| fault(span, cause))?
+            }
+            Event::SequenceStart { .. } => self.sequence(depth)?,
+            Event::MappingStart { style, .. } => self.mapping(style, depth)?,
+            Event::Alias { anchor_id, .. } if self.anchors.contains_key(&anchor_id) => {
+                let value = self.anchors[&anchor_id].clone();
+                self.count_copy(&value, span, depth)?;
+                value
+            }
+            _ => return Err(fault(span, "has an alias with no finished anchor before it")),
+        };
+        if let Some(anchor) = anchor {
+            self.count_copy(&value, span, depth)?;
+            self.anchors.insert(anchor, value.clone());
+        }
+        Ok(value)
+    }
+
+    /// Holds a copy of `value` to the limits on memory and nesting.
+    fn count_copy(&mut self, value: &Value, span: Span, depth: usize) -> Result<()> {
+        self.copied_bytes += size_of::<Value>() + value.as_str().map_or(0, str::len);
+        if depth > MAX_DEPTH {
+            return Err(too_deep(span.start.line()));
+        }
+        if self.copied_bytes > MAX_COPIED_BYTES {
+            let limit = MAX_COPIED_BYTES >> 20;
+            return Err(fault(span, &format!("expands anchors and aliases beyond {limit} MiB")));
+        }
+        for item in value.as_array().into_iter().flatten() {
+            self.count_copy(item, span, depth + 1)?;
+        }
+        for (key, item) in value.as_object().into_iter().flatten() {
+            self.copied_bytes += size_of::<String>() + key.len();
+            self.count_copy(item, span, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd { .. }, _) => return Ok(items.into()),
+                (event, span) => items.push(self.node(event, span, depth + 1)?),
+            }
+        }
+    }
+
+    fn mapping(&mut self, style: StructureStyle, depth: usize) -> Result<Value> {
+        let mut entries = Map::new();
+        let mut last_key = 0;
+        loop {
+            let (event, span) = self.next()?;
+            let offset = span.start.byte_offset().unwrap_or_default();
+            if matches!(event, Event::MappingEnd { .. }) {
+                // The top level ends last, so its layout is the one that stays.
+                self.layout = match style {
+                    StructureStyle::Flow => Layout::Flow { closing_brace: offset },
+                    _ => Layout::Block { last_key, end: offset },
+                };
+                return Ok(entries.into());
+            }
+            last_key = offset;
+            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = self.node(event, span, depth + 1)?;
+            let value = self.next_node(depth + 1)?;
+            match key {
+                _ if is_merge => merge(&mut entries, value).map_err(|cause| fault(span, cause))?,
+                Value::String(key) => entries.extend([(key, value)]),
+                Value::Bool(_) | Value::Number(_) => entries.extend([(key.to_string(), value)]),
+                _ => return Err(fault(span, "has a key that is null, a list or a mapping")),
+            }
+        }
+    }
+}
+
+fn is_structural(event: &Event<'_>) -> bool {
+    event.is_node()
+        || matches!(
+            event,
+            Event::DocumentStart { .. }
+                | Event::MappingEnd { .. }
+                | Event::SequenceEnd { .. }
+                | Event::StreamEnd { .. }
+        )
+}
+
+/// Against the YAML standard, etcd lets a merge replace the keys that come before it.
+fn merge(entries: &mut Map<String, Value>, value: Value) -> std::result::Result<(), &'static str> {
+    let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
+    for source in sources.into_iter().rev() {
+        let Value::Object(source) = source else { return Err("merges what is not a mapping") };
+        entries.extend(source);
+    }
+    Ok(())
+}
+
+fn scalar(
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+) -> std::result::Result<Value, &'static str> {
+    let is_typed = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+        None => matches!(style, ScalarStyle::Plain { .. }),
+        Some(Some(name)) if name == "binary" => return Err("has !!binary, which is not supported"),
+        Some(name) => matches!(name.as_deref(), Some("bool" | "float" | "int" | "null")),
+    };
+    Ok(match text {
+        _ if !is_typed => text.into(),
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            false.into()
+        }
+        _ if matches!(text, ".nan" | ".NaN" | ".NAN")
+            || matches!(text.trim_start_matches(['+', '-']), ".inf" | ".Inf" | ".INF") =>
+        {
+            return Err("has a number that is not finite");
+        }
+        _ => yaml_number(text).map_or_else(|| text.into(), Value::from),
+    })
+}
