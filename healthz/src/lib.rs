@@ -1,4 +1,4 @@
-//! Kubernetes-style `/livez` and `/readyz` endpoints that answer from memory.
+#![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
 mod check;
