@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-const CONNECTION_CAP: u64 = 256;
+/// Each connection can hold some 20 KiB, mostly in hyper's buffers.
+const CONNECTION_CAP: u64 = 128;
 const CONNECTION_FLOOR: u64 = 4;
 /// File descriptors left to the host program.
 const RESERVED_FILES: u64 = 64;
@@ -17,7 +18,7 @@ const RESERVED_FILES: u64 = 64;
 pub struct Limits {
     /// Open connections. A further one replaces the one that has gone longest without a request.
     ///
-    /// Default: 256, or what `RLIMIT_NOFILE` leaves after 64 for the host program if that is
+    /// Default: 128, or what `RLIMIT_NOFILE` leaves after 64 for the host program if that is
     /// less, but at least 4. Zero counts as 1.
     pub max_connections: usize,
     /// Bytes in a request's line and headers. More, or over 100 headers, get 431. Default: 8 KiB.
@@ -30,7 +31,7 @@ pub struct Limits {
     pub idle_timeout: Duration,
     /// Time for which a new connection cannot be shed. Raise it for handshakes over a slow
     /// network, knowing that a full server admits only `max_connections` silent clients in each
-    /// such period. Default: 25 ms.
+    /// such period. Default: 20 ms.
     pub grace: Duration,
     /// Time that requests under way get to finish at shutdown. Default: 1 s.
     pub shutdown_timeout: Duration,
@@ -43,7 +44,7 @@ impl Default for Limits {
             max_head_bytes: 8 * 1024,
             header_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(90),
-            grace: Duration::from_millis(25),
+            grace: Duration::from_millis(20),
             shutdown_timeout: Duration::from_secs(1),
         }
     }
@@ -69,7 +70,7 @@ fn open_file_limit() -> u64 {
 mod tests {
     #[test]
     fn connections_leave_files_for_the_host() {
-        let limits = [0, 64, 100, 320, 1024, u64::MAX].map(super::connections_within);
-        assert_eq!(limits, [4, 4, 36, 256, 256, 256]);
+        let limits = [0, 64, 100, 192, 1024, u64::MAX].map(super::connections_within);
+        assert_eq!(limits, [4, 4, 36, 128, 128, 128]);
     }
 }

@@ -118,8 +118,8 @@ impl Server {
     ///
     /// Dropping the future closes every connection without that wait.
     pub async fn serve(self, handler: impl Handler, shutdown: impl Future) {
-        // A client that sends nothing gets no buffers.
-        let first_byte = |stream: TcpStream| async { stream.readable().await.map(|()| stream) };
+        // A client that sends nothing gets no buffers. Mere readiness can be a false alarm.
+        let first_byte = |stream: TcpStream| async { stream.peek(&mut [0]).await.map(|_| stream) };
         self.serve_with(first_byte, handler, shutdown).await;
     }
 
