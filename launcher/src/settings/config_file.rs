@@ -82,9 +82,7 @@ impl ConfigFile {
             Layout::Flow { closing_brace } => {
                 vec![insert(closing_brace, &format!(", {entry}")), insert(closing_brace, entry)]
             }
-            Layout::Block { last_key, end } => {
-                let last_entry = self.line_start(last_key);
-                let indent = self.text[last_entry..].bytes().take_while(|&b| b == b' ').count();
+            Layout::Block { indent, last_key, end } => {
                 let line = format!("{}{entry}\n", " ".repeat(indent));
                 let appended = if end == self.text.len() && self.line_start(end) != end {
                     insert(end, &format!("\n{line}"))
@@ -92,7 +90,7 @@ impl ConfigFile {
                     insert(self.line_start(end), &line)
                 };
                 // Ending the last line would change a block scalar on it.
-                vec![appended, insert(last_entry, &line)]
+                vec![appended, insert(self.line_start(last_key), &line)]
             }
         }
     }

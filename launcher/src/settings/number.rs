@@ -19,7 +19,8 @@ pub(super) fn go_unsigned(text: &str) -> Option<u64> {
 /// The finite number that an unquoted YAML scalar stands for, if it is one.
 pub(super) fn yaml_number(text: &str) -> Option<f64> {
     let text = match text.bytes().next()? {
-        b'0'..=b'9' | b'+' | b'-' | b'.' => text.replace('_', ""),
+        b'0'..=b'9' | b'+' | b'-' => text.replace('_', ""),
+        b'.' if !text.starts_with("._") => text.replace('_', ""),
         _ => return None,
     };
     let sign = if text.starts_with('-') { -1.0 } else { 1.0 };

@@ -24,13 +24,14 @@ pub(super) struct Document {
     pub layout: Layout,
 }
 
-/// Byte offsets of the places where the top-level mapping can take another entry.
+/// Where the top-level mapping can take another entry, as byte offsets.
 #[derive(Clone, Copy, Default)]
 pub(super) enum Layout {
     /// There is no mapping.
     #[default]
     Empty,
     Block {
+        indent: usize,
         last_key: usize,
         end: usize,
     },
@@ -140,7 +141,7 @@ impl<'a> Reader<'a> {
                 scalar(&value, style, tag.as_deref()).map_err(|cause| fault(span, cause))?
             }
             Event::SequenceStart { .. } => self.sequence(depth)?,
-            Event::MappingStart { style, .. } => self.mapping(style, depth)?,
+            Event::MappingStart { style, .. } => self.mapping(style, span.start.col(), depth)?,
             Event::Alias { anchor_id, .. } if self.anchors.contains_key(&anchor_id) => {
                 let value = self.anchors[&anchor_id].clone();
                 self.count_copy(&value, span, depth)?;
@@ -185,7 +186,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn mapping(&mut self, style: StructureStyle, depth: usize) -> Result<Value> {
+    fn mapping(&mut self, style: StructureStyle, indent: usize, depth: usize) -> Result<Value> {
         let mut entries = Map::new();
         let mut last_key = 0;
         loop {
@@ -195,7 +196,7 @@ impl<'a> Reader<'a> {
                 // The top level ends last, so its layout is the one that stays.
                 self.layout = match style {
                     StructureStyle::Flow => Layout::Flow { closing_brace: offset },
-                    _ => Layout::Block { last_key, end: offset },
+                    _ => Layout::Block { indent, last_key, end: offset },
                 };
                 return Ok(entries.into());
             }
