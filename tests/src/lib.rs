@@ -1,1 +1,28 @@
-//! Harness.
+//! A harness that tests the built `etcd-launcher` from outside, on real etcd.
+//!
+//! `TEST_ETCD` names the etcd under test (default: `etcd` on `PATH`), and `TEST_LAUNCHER` the
+//! launcher (default: the one built beside the tests). Start with [`Member`] and [`Cluster`].
+//! Every failure is a panic that says what was last seen, and whatever was started is killed on drop.
+
+mod address;
+mod binaries;
+mod cluster;
+mod faults;
+pub mod http;
+mod member;
+mod metrics;
+mod namespace;
+mod process;
+mod procfs;
+mod tls;
+mod wait;
+
+pub use binaries::{Version, etcd, etcd_version, launcher};
+pub use cluster::Cluster;
+pub use member::{Init, Member, STALL_TIMEOUT};
+pub use metrics::Metrics;
+pub use namespace::in_own_network;
+pub use process::{Outcome, Process, run_launcher};
+pub use procfs::Proc;
+pub use tls::Certificates;
+pub use wait::{Check, PATIENCE, ensure, holds_for, poll_until, secs};

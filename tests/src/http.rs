@@ -1,0 +1,59 @@
+//! A blocking HTTP client that is just enough for probes.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use crate::{Check, ensure, secs};
+
+/// A complete answer.
+#[derive(Debug)]
+pub struct Response {
+    /// The status code.
+    pub code: u16,
+    /// Everything after the headers.
+    pub body: String,
+}
+
+impl Response {
+    /// The body, if the status code is `code`.
+    pub fn with_code(self, code: u16) -> Check<String> {
+        ensure(self.code == code, &self).map(|()| self.body)
+    }
+}
+
+impl fmt::Display for Response {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.code, self.body)
+    }
+}
+
+/// Sends a GET request to `IP:PORT`.
+pub fn get(address: &str, path: &str) -> Check<Response> {
+    request("GET", address, path)
+}
+
+/// Sends a request without a body to `IP:PORT`.
+pub fn request(method: &str, address: &str, path: &str) -> Check<Response> {
+    let describe = |problem: String| format!("{method} {address}{path}: {problem}");
+    let text = exchange(method, address, path).map_err(|error| describe(error.to_string()))?;
+    parse(&text).ok_or_else(|| describe(format!("not HTTP: {text:?}")))
+}
+
+fn exchange(method: &str, address: &str, path: &str) -> io::Result<String> {
+    // Longer than etcd's own request time-out, so that its failures are seen as answers.
+    let timeout = secs(15);
+    let socket: SocketAddr = address.parse().map_err(io::Error::other)?;
+    let mut stream = TcpStream::connect_timeout(&socket, timeout)?;
+    stream.set_read_timeout(Some(timeout))?;
+    // HTTP/1.0 rules out chunks and keep-alive.
+    stream.write_all(format!("{method} {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
+    let mut text = String::new();
+    stream.read_to_string(&mut text)?;
+    Ok(text)
+}
+
+fn parse(text: &str) -> Option<Response> {
+    let (head, body) = text.split_once("\r\n\r\n")?;
+    Some(Response { code: head.split(' ').nth(1)?.parse().ok()?, body: body.to_owned() })
+}

@@ -1,0 +1,58 @@
+//! Asks a member's etcd itself, with no help from the launcher.
+
+use super::{Member, as_arguments};
+use crate::binaries::{command, tool};
+use crate::http::{self, Response};
+use crate::{Check, Metrics, Outcome, PATIENCE, poll_until};
+
+impl Member {
+    /// Runs `etcdctl` against this member.
+    pub fn etcdctl(&self, args: &[&str]) -> Outcome {
+        let mut etcdctl = command(tool("etcdctl"));
+        etcdctl.args(as_arguments(&self.etcdctl_flags)).args(args).current_dir(self.work_dir());
+        Outcome::of(&mut etcdctl)
+    }
+
+    /// Repeats an `etcdctl` call until it succeeds, and returns its output.
+    #[track_caller]
+    pub fn etcdctl_ok(&self, args: &[&str]) -> String {
+        let what = format!("etcdctl {:.80} on {}", args.join(" "), self.name);
+        poll_until(&what, PATIENCE, || self.etcdctl(args).ok())
+    }
+
+    /// Waits until etcd answers a linearizable read.
+    #[track_caller]
+    pub fn wait_etcd(&self) -> &Self {
+        // Short tries, because gRPC waits a second before it dials a second time.
+        self.etcdctl_ok(&["--command-timeout=500ms", "get", "any"]);
+        self
+    }
+
+    /// Requests a page from etcd's client port, which must be plain HTTP.
+    pub fn etcd_get(&self, path: &str) -> Check<Response> {
+        http::get(self.client_url().trim_start_matches("http://"), path)
+    }
+
+    /// etcd's own metrics, from its client port.
+    #[track_caller]
+    pub fn etcd_metrics(&self) -> Metrics {
+        Metrics(poll_until("etcd's metrics", PATIENCE, || {
+            self.etcd_get("/metrics")?.with_code(200)
+        }))
+    }
+
+    /// Whether etcd itself says that it leads.
+    #[track_caller]
+    pub fn is_leader(&self) -> bool {
+        self.etcd_metrics().value("etcd_server_is_leader") == 1.0
+    }
+
+    /// Turns authentication on for the cluster, with the user `root:secret`.
+    #[track_caller]
+    pub fn enable_auth(&self) {
+        for step in ["user add root:secret", "user grant-role root root", "auth enable"] {
+            let args: Vec<&str> = step.split(' ').chain(["--command-timeout=30s"]).collect();
+            self.etcdctl(&args).success();
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Namespaces, for root and for a user who may make user namespaces.
+
+use std::process::Command;
+use std::{env, thread};
+
+use nix::unistd::geteuid;
+
+use crate::Outcome;
+use crate::binaries::{command, tool};
+
+const INSIDE: &str = "TEST_IN_OWN_NETWORK";
+
+/// The words that run a command under `unshare` with `options`.
+pub(crate) fn unshare(options: &[&str]) -> Vec<String> {
+    let mut words = vec![tool("unshare")];
+    if !geteuid().is_root() {
+        words.push("--map-root-user".into());
+    }
+    words.extend(options.iter().map(ToString::to_string));
+    words
+}
+
+/// Runs `test` in a network that has only loopback, where any address and port is its own.
+///
+/// It must be the whole body of a test, because that test is run again in a new process.
+pub fn in_own_network(test: impl FnOnce()) {
+    if env::var_os(INSIDE).is_some() {
+        Outcome::of(command(tool("ip")).args(["link", "set", "lo", "up"])).success();
+        return test();
+    }
+    let thread = thread::current();
+    let name = thread.name().expect("a test's thread has the test's name");
+    let unshare = unshare(&["--net"]);
+    let Outcome { code, stdout, stderr } = Outcome::of(
+        Command::new(&unshare[0])
+            .args(&unshare[1..])
+            .arg(env::current_exe().expect("the test binary has a path"))
+            .args(["--exact", name, "--include-ignored"])
+            .env(INSIDE, "1"),
+    );
+    assert!(code == 0 && stdout.contains(" 1 passed"), "in its own network:\n{stdout}{stderr}");
+}

@@ -1,0 +1,10 @@
+//! The launcher from outside, on the etcd that `TEST_ETCD` names. `make test` runs it.
+
+mod commands;
+mod errors;
+mod init;
+mod liveness;
+mod phases;
+mod readiness;
+mod routes;
+mod settings;

@@ -1,0 +1,107 @@
+//! `/readyz` needs no credentials, follows quorum, and costs the cluster nothing.
+
+use etcd_launcher_tests::*;
+
+/// Takes quorum away from the first member, and gives it back.
+#[track_caller]
+fn assert_follows_quorum(cluster: &mut Cluster) {
+    cluster.kill_all_but(0);
+    poll_until("the loss of quorum", secs(5), || cluster[0].answers("/readyz", 503));
+    cluster[0].wait_phase("waiting-for-quorum");
+    cluster[1].start();
+    cluster[0].etcdctl_ok(&["put", "quorum", "back"]);
+    poll_until("the return of quorum", secs(5), || cluster[0].answers("/readyz", 200));
+}
+
+#[test]
+fn follows_quorum_within_5_seconds() {
+    assert_follows_quorum(&mut Cluster::serving(3));
+}
+
+#[test]
+fn stays_ready_when_one_of_three_is_lost() {
+    let mut cluster = Cluster::serving(3);
+    let leader = cluster.leader();
+    cluster[(leader + 1) % 3].kill();
+    cluster[leader].stays_ready(secs(5));
+}
+
+#[test]
+fn needs_no_certificate_with_mutual_tls() {
+    let mut cluster = Cluster::with_mutual_tls(3);
+    cluster.start().wait_ready();
+    cluster[0].wait_etcd();
+    let control = cluster[0].etcdctl(&["--cert=", "--key=", "--command-timeout=1s", "get", "k"]);
+    assert_ne!(control.code, 0, "etcd must refuse a client without a certificate");
+    assert_follows_quorum(&mut cluster);
+}
+
+#[test]
+fn needs_no_user_with_auth_on() {
+    let mut cluster = Cluster::new(3);
+    cluster.each(|member| member.flag("bcrypt-cost", 4)).start().wait_ready();
+    cluster[0].enable_auth();
+    let control = cluster[0].etcdctl(&["get", "k"]);
+    assert!(control.stderr.contains("user name is empty"), "etcd must refuse: {control:?}");
+    // Longer than evidence from before auth may count.
+    cluster[0].stays_ready(secs(5));
+    cluster[0].etcdctl_flag("user", "root:secret");
+    assert_follows_quorum(&mut cluster);
+    cluster[1].wait_ready();
+}
+
+#[test]
+fn an_idle_cluster_gets_no_raft_entry() {
+    let mut cluster = Cluster::new(3);
+    // An election would add an entry, so a busy machine must not cause one.
+    cluster.each(|member| member.flag("election-timeout", 3000)).start().wait_ready();
+    let leader = &cluster[cluster.leader()];
+    // A new cluster's last entries publish its members and agree on its version.
+    let (major, minor, _) = etcd_version();
+    poll_until("the cluster's version", PATIENCE, || {
+        let body = leader.etcd_get("/version")?.body;
+        ensure(body.contains(&format!(r#""etcdcluster":"{major}.{minor}."#)), body)
+    });
+    let committed = || leader.etcd_metrics().value("etcd_server_proposals_committed_total");
+    let mut before = committed();
+    if (major, minor) >= (3, 6) {
+        // From 3.6 the storage version follows, at the next round of etcd's 4 s monitor.
+        leader.stays_ready(secs(5));
+        before = committed();
+    }
+
+    for member in cluster.iter() {
+        member.stays_ready(secs(3));
+    }
+    assert_eq!(committed(), before);
+
+    leader.etcdctl_ok(&["alarm", "list"]);
+    assert!(committed() > before, "control: asking for alarms is a raft entry");
+}
+
+#[test]
+fn a_lost_quorum_floods_no_log() {
+    const SECONDS: usize = 10;
+    let (mut watched, mut bare) = (Cluster::serving(3), Cluster::new(3));
+    bare.each(|member| member.bare(true)).start()[0].wait_etcd();
+    bare.kill_all_but(0);
+    watched.kill_all_but(0);
+    let (watched, bare) = (&watched[0], &bare[0]);
+    watched.wait_phase("waiting-for-quorum");
+    poll_until("the control to lose its leader", PATIENCE, || {
+        ensure(bare.etcd_metrics().value("etcd_server_has_leader") == 0.0, "a leader")
+    });
+
+    // Elections come at random times, and do not depend on who is watching.
+    let lines = |member: &Member| {
+        let of_election = |line: &str| ["election", "candidate", "Vote"].map(|w| line.contains(w));
+        member.log().lines().filter(|line| !of_election(line).contains(&true)).count()
+    };
+    let counts = || [watched.launcher_log().len(), lines(watched), lines(bare)];
+    let before = counts();
+    watched.stays_live_and_unready("waiting-for-quorum", secs(SECONDS as u64));
+    let after = counts();
+    let [own, in_all, alone] = [0, 1, 2].map(|index| after[index] - before[index]);
+    assert!(own <= 3, "the launcher wrote {own} lines in {SECONDS} s");
+    assert!(in_all <= alone + SECONDS, "{in_all} lines in {SECONDS} s; etcd alone wrote {alone}");
+}
