@@ -77,7 +77,8 @@ fn logs_sent_to_a_file() {
 #[test]
 fn a_script_that_execs_etcd() {
     let mut member = member();
-    let body = format!("[ $# = 0 ] && sleep 1 && exec etcd {}", member.etcd_args().join(" "));
+    let args = member.etcd_args().join(" ");
+    let body = format!("[ $# = 0 ] && sleep 1 && exec '{}' {args}", etcd());
     let script = member.write_script("entrypoint.sh", &body);
     assert_unchanged_and_observed(member.command(&[script]), 0);
 }
@@ -87,7 +88,7 @@ fn a_script_that_sets_variables_and_execs_etcd_with_mutual_tls() {
     let (mut member, authority) = (member(), Certificates::authority());
     let metrics = member.url(22381);
     let args = member.mutual_tls(&authority).etcd_args().join(" ");
-    let body = format!("export ETCD_LISTEN_METRICS_URLS={metrics}\nexec etcd {args}");
+    let body = format!("export ETCD_LISTEN_METRICS_URLS={metrics}\nexec '{}' {args}", etcd());
     let script = member.write_script("entrypoint.sh", &body);
     assert_unchanged_and_observed(member.command(&[script]), 0);
 }
