@@ -1,1 +1,38 @@
-//! Launcher.
+//! Runs stock etcd as a child, follows its start-up, and tells a stuck member from one that is only
+//! waiting or slow. `docs/architecture.md` has the map.
+//!
+//! This library is the inside of the binary. Its modules are public for tests and fuzz targets, and
+//! are no stable interface.
+
+mod cli;
+mod commands;
+mod exit;
+mod http;
+mod init;
+pub mod judge;
+mod logging;
+mod monitor;
+pub mod observe;
+pub mod record;
+mod relay;
+mod routes;
+mod run;
+pub mod settings;
+mod sys;
+mod text;
+
+use cli::Request;
+
+/// Does what the command line asks, and returns the exit status.
+pub fn main() -> u8 {
+    let outcome =
+        cli::parse(std::env::args_os().skip(1).collect()).and_then(|request| match request {
+            Request::Print(text) => Ok(commands::print(&text)),
+            Request::Run(launch) => run::run(launch),
+            Request::Check(launch) => commands::check(&launch),
+            Request::Probe(options) => commands::probe(&options),
+            Request::Status(options) => commands::status(&options),
+            Request::Replay(path) => commands::replay(&path),
+        });
+    outcome.unwrap_or_else(|failure| failure.report())
+}

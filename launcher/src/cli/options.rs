@@ -1,0 +1,159 @@
+//! Every option and its help text.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+
+use super::Listen;
+use crate::judge::Timeouts;
+
+/// Runs etcd as its child, and answers /livez, /readyz, /status and /metrics for it
+#[derive(Debug, Parser)]
+#[command(
+    name = "etcd-launcher",
+    version,
+    no_binary_name = true,
+    args_override_self = true,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true,
+    override_usage = "etcd-launcher [OPTIONS] [--] [etcd [ETCD ARGS]]\n       etcd-launcher <COMMAND>"
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Ask a running launcher whether etcd is live or ready; exit 0 or 1
+    Probe(ProbeOptions),
+    /// Show what a running launcher knows
+    Status(StatusOptions),
+    /// Show what would run and be observed; start nothing
+    #[command(override_usage = "etcd-launcher check [OPTIONS] [--] [etcd [ETCD ARGS]]")]
+    Check(Box<Options>),
+    /// Print the verdicts that a recording gives
+    Replay {
+        /// A file written by --record
+        file: PathBuf,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Address {
+    /// Address of the launcher's routes: HOST:PORT, or :PORT for all addresses
+    #[arg(long, value_name = "ADDR", default_value = ":9095")]
+    pub listen: Listen,
+}
+
+#[derive(Debug, Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub address: Address,
+    /// How long evidence of a stall must last
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
+    pub stall_timeout: Duration,
+    /// The same while etcd waits on its disk
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = timeout)]
+    pub disk_stall_timeout: Duration,
+    /// What to do about a stuck etcd
+    #[arg(long, value_name = "ACTION", default_value = "report")]
+    pub on_stuck: OnStuck,
+    /// How long to be unready before etcd is signalled to stop
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    pub shutdown_delay: Duration,
+    /// Add no metrics listener to etcd's settings
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub no_metrics_listener: bool,
+    /// Write every observation to this file, for `replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Which of the launcher's own lines to log: a level, or TARGET=LEVEL,...
+    #[arg(long, value_name = "FILTER", default_value = "info", value_parser = log_filter)]
+    pub log: Targets,
+    /// Their format [default: text on a terminal, else json]
+    #[arg(long, value_name = "STYLE")]
+    pub log_style: Option<LogStyle>,
+}
+
+impl Options {
+    pub fn timeouts(&self) -> Timeouts {
+        // Whole milliseconds, as in a recording.
+        let whole = |timeout: Duration| Duration::from_millis(timeout.as_millis() as u64);
+        Timeouts { stall: whole(self.stall_timeout), disk_stall: whole(self.disk_stall_timeout) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum OnStuck {
+    /// Fail /livez, and leave the rest to whoever probes it
+    Report,
+    /// Also end etcd, and exit 124
+    Exit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum LogStyle {
+    Json,
+    Text,
+}
+
+#[derive(Debug, Args)]
+pub struct ProbeOptions {
+    /// The route to ask
+    #[arg(default_value = "livez")]
+    pub route: Route,
+    /// Keep asking for this long before giving up
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    pub wait: Duration,
+    #[command(flatten)]
+    pub address: Address,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Route {
+    Livez,
+    Readyz,
+}
+
+#[derive(Debug, Args)]
+pub struct StatusOptions {
+    /// Print /status as it is
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub json: bool,
+    /// Keep showing it as it changes
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub watch: bool,
+    #[command(flatten)]
+    pub address: Address,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    match humantime::parse_duration(text) {
+        // To humantime, M is a month.
+        Ok(_) if text.ends_with('M') => Err("write minutes with a lower-case m".to_owned()),
+        Ok(duration) if duration > YEAR => Err("it must be at most a year".to_owned()),
+        Ok(duration) => Ok(duration),
+        Err(_) => Err("expected a duration with a unit, such as 30s or 2m".to_owned()),
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let timeout = duration(text)?;
+    // Anything shorter than two samples would call a healthy member stuck.
+    (timeout >= Duration::from_secs(1)).then_some(timeout).ok_or("it must be at least 1s".into())
+}
+
+fn log_filter(text: &str) -> Result<Targets, String> {
+    // `Targets` takes a misspelt level for a target's name, and would then log nothing.
+    let known = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+    let targets = text.parse().ok().filter(|_| text.split(',').all(known));
+    targets.ok_or("expected off, error, warn, info, debug, trace, or TARGET=LEVEL,...".into())
+}

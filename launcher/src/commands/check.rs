@@ -1,0 +1,65 @@
+//! `check`: what would run and be observed.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+
+use super::print;
+use crate::cli::Launch;
+use crate::exit::Failure;
+use crate::init::{Kind, Program};
+use crate::observe::plan::{Listener, Plan};
+use crate::text::one_line;
+
+pub fn check(Launch { options, invocation }: &Launch) -> Result<u8, Failure> {
+    let program = Program::find(invocation)?;
+    let mut invocation = invocation.clone();
+    let cwd = std::env::current_dir().unwrap_or_default();
+    let plan = (program.kind == Kind::Etcd)
+        .then(|| Plan::before_start(&mut invocation, &cwd, !options.no_metrics_listener));
+
+    let words =
+        [program.path.as_os_str()].into_iter().chain(invocation.args.iter().map(AsRef::as_ref));
+    let mut rows = vec![("command", words.map(quoted).collect::<Vec<_>>().join(" "))];
+    match plan {
+        Some(plan) => describe(plan, &mut rows),
+        None if program.kind == Kind::Tool => {
+            rows.push(("observed", "nothing: the command takes the launcher's place".into()));
+        }
+        None => rows.push(("observed", "the process; and etcd, once the command starts it".into())),
+    }
+    if program.kind != Kind::Tool {
+        let [stall, disk] =
+            [options.stall_timeout, options.disk_stall_timeout].map(humantime::format_duration);
+        rows.push(("listen", options.address.listen.to_string()));
+        rows.push(("stuck after", format!("{stall}, or {disk} on the disk")));
+    }
+    let line = |(label, value): &(&str, String)| format!("{label:<13}{}\n", one_line(value));
+    Ok(print(&rows.iter().map(line).collect::<String>()))
+}
+
+fn describe(plan: Plan, rows: &mut Vec<(&str, String)>) {
+    if let Some(settings) = &plan.settings {
+        let state = if plan.fresh { "no member yet" } else { "holds a member" };
+        rows.push(("settings", settings.source.to_string()));
+        rows.push(("name", settings.name.clone()));
+        rows.push(("data", format!("{} ({state})", settings.data_dir.display())));
+    }
+    let listener = match plan.listener {
+        Listener::Metrics(endpoint) => format!("etcd's metrics listener on {endpoint}, and "),
+        Listener::Added(ip) => format!("a metrics listener that the launcher adds on {ip}, and "),
+        Listener::Client(endpoint) => format!("etcd's client port on {endpoint}, and "),
+        Listener::Missing => String::new(),
+    };
+    rows.push(("observed", listener + "its process and log"));
+    rows.extend(plan.warnings.into_iter().map(|warning| ("warning", warning)));
+}
+
+/// As it would be typed into a shell.
+fn quoted(word: &OsStr) -> Cow<'_, str> {
+    let word = word.to_string_lossy();
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-_=/.,:@+%".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word;
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}

@@ -1,0 +1,57 @@
+//! The launcher's exit statuses, and the failures that end it.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use crate::text::one_line;
+
+/// `probe`, `status`, `check` or `replay` did not succeed.
+pub const FAILED: u8 = 1;
+/// The member was removed from its cluster, or may not join: a restart cannot help.
+pub const NOT_A_MEMBER: u8 = 78;
+pub const STUCK: u8 = 124;
+pub const CANNOT_START: u8 = 125;
+pub const NOT_EXECUTABLE: u8 = 126;
+pub const NOT_FOUND: u8 = 127;
+
+/// A reason to exit, as one line and a status.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: u8,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(status: u8, message: impl Display) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    /// The launcher's own set-up failed while `doing` something.
+    pub fn starting(doing: impl Display) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::new(CANNOT_START, format!("cannot {doing}: {error}"))
+    }
+
+    /// A program could not be run; the status is the one that a shell gives.
+    pub fn running(program: impl Display, error: &io::Error) -> Self {
+        let missing = error.kind() == io::ErrorKind::NotFound;
+        let status = if missing { NOT_FOUND } else { NOT_EXECUTABLE };
+        Self::new(status, format!("cannot run {program}: {error}"))
+    }
+
+    pub fn line(&self) -> String {
+        format!("etcd-launcher: {}\n", one_line(&self.message))
+    }
+
+    pub fn report(&self) -> u8 {
+        // There is nowhere left to report a closed stderr.
+        let _ = io::stderr().write_all(self.line().as_bytes());
+        self.status
+    }
+}
+
+/// The child's own status, or 128 plus its fatal signal.
+pub fn of_child(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or_default() as u8
+}

@@ -1,0 +1,166 @@
+//! A small HTTP/1 client that keeps one connection open. Callers own the deadlines.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Empty};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{Builder, SendRequest};
+use hyper::{Request, Response, StatusCode, header};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+
+use crate::settings::Url;
+use crate::text::error_chain;
+
+const BODY_LIMIT: usize = 1 << 20;
+const READ_BUFFER: usize = 32 << 10;
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+/// Where to connect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Tcp { host: String, port: u16 },
+    Unix(PathBuf),
+}
+
+impl Endpoint {
+    /// `cwd` is that of the process that listens.
+    pub fn of(url: &Url, cwd: &Path) -> Option<Self> {
+        if url.is_unix() {
+            return Some(Self::Unix(cwd.join(url.socket_path())));
+        }
+        let port = url.port().filter(|&port| port != 0)?;
+        Some(Self::Tcp { host: url.host().to_owned(), port })
+    }
+
+    pub async fn connect(&self) -> io::Result<Box<dyn Stream>> {
+        let (host, port) = match self {
+            Self::Unix(path) => return Ok(Box::new(UnixStream::connect(path).await?)),
+            Self::Tcp { host, port } => (host.as_str(), *port),
+        };
+        let wildcard = host.is_empty() || host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
+        let stream = if wildcard || host == "localhost" {
+            let loopback = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+            TcpStream::connect::<&[SocketAddr]>(&loopback).await?
+        } else {
+            TcpStream::connect((host, port)).await?
+        };
+        stream.set_nodelay(true)?;
+        Ok(Box::new(stream))
+    }
+}
+
+impl From<SocketAddr> for Endpoint {
+    fn from(address: SocketAddr) -> Self {
+        Self::Tcp { host: address.ip().to_string(), port: address.port() }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp { host, port } if host.contains(':') => write!(f, "[{host}]:{port}"),
+            Self::Tcp { host, port } => write!(f, "{host}:{port}"),
+            Self::Unix(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// A whole response.
+#[derive(Debug)]
+pub struct Page {
+    pub status: StatusCode,
+    pub body: Vec<u8>,
+}
+
+impl Page {
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+}
+
+#[derive(Debug)]
+pub struct Client {
+    endpoint: Endpoint,
+    connection: Option<SendRequest<Empty<Bytes>>>,
+}
+
+fn failed(error: hyper::Error) -> io::Error {
+    io::Error::other(error_chain(&error))
+}
+
+impl Client {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, connection: None }
+    }
+
+    /// Makes sure of a connection, so that a caller can tell an unreachable server from a silent one.
+    pub async fn connect(&mut self) -> io::Result<&mut SendRequest<Empty<Bytes>>> {
+        if let Some(mut open) = self.connection.take()
+            && open.ready().await.is_ok()
+        {
+            return Ok(self.connection.insert(open));
+        }
+        let stream = TokioIo::new(self.endpoint.connect().await?);
+        let (sender, connection) =
+            Builder::new().max_buf_size(READ_BUFFER).handshake(stream).await.map_err(failed)?;
+        tokio::spawn(connection);
+        Ok(self.connection.insert(sender))
+    }
+
+    async fn send(&mut self, path: &str) -> io::Result<Response<Incoming>> {
+        // etcd checks the host of a plain request against its whitelist, if it has one.
+        let host = match &self.endpoint {
+            Endpoint::Unix(_) => "localhost".to_owned(),
+            tcp => tcp.to_string(),
+        };
+        let request = Request::get(path).header(header::HOST, host).body(Empty::new());
+        let request = request.map_err(io::Error::other)?;
+        self.connect().await?.send_request(request).await.map_err(failed)
+    }
+
+    /// Hands the body to `take` piece by piece, and fails once it passes `limit` bytes.
+    pub async fn stream(
+        &mut self,
+        path: &str,
+        limit: usize,
+        mut take: impl FnMut(&[u8]),
+    ) -> io::Result<StatusCode> {
+        let mut response = self.send(path).await?;
+        let mut length = 0;
+        while let Some(frame) = response.frame().await {
+            let data = frame.map_err(failed)?.into_data().unwrap_or_default();
+            length += data.len();
+            if length > limit {
+                return Err(io::Error::other(format!("the page is over {} MiB", limit >> 20)));
+            }
+            take(&data);
+        }
+        Ok(response.status())
+    }
+
+    pub async fn get(&mut self, path: &str) -> io::Result<Page> {
+        let mut body = Vec::new();
+        let status = self.stream(path, BODY_LIMIT, |data| body.extend_from_slice(data)).await?;
+        Ok(Page { status, body })
+    }
+
+    /// As [`Self::get`], failing with `TimedOut` after `patience`.
+    pub async fn get_within(
+        &mut self,
+        path: &str,
+        patience: std::time::Duration,
+    ) -> io::Result<Page> {
+        let answer = tokio::time::timeout(patience, self.get(path)).await;
+        answer.unwrap_or_else(|_| {
+            self.connection = None;
+            Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {patience:?}")))
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! The latest of everything observed about one etcd process, and what follows directly from it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::observation::{
+    Alarm, Hint, Member, Metrics, Observation, ReadKind, ReadOutcome, Role, Roster, Storage,
+};
+use super::workload::Workload;
+
+/// Reads are a second apart, so an older one means that the next is overdue.
+const PROOF_LIFETIME: Duration = Duration::from_millis(1250);
+/// While anything is in doubt, pages are half a second apart.
+const PAGE_LIFETIME: Duration = Duration::from_millis(2500);
+const DEFAULT_ELECTION_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Whether `moment` lies at most `age` before `now`.
+pub(super) fn within(moment: Option<Duration>, age: Duration, now: Duration) -> bool {
+    moment.is_some_and(|moment| now.saturating_sub(moment) <= age)
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    pub pid: Option<i32>,
+    pub member: Option<Member>,
+    pub workload: Workload,
+    pub storage: Storage,
+
+    pub metrics: Option<Metrics>,
+    pub metrics_at: Option<Duration>,
+    /// When raft traffic from a peer last arrived.
+    pub heard_at: Option<Duration>,
+    /// Proposals have failed since the last commit.
+    pub failing_proposals: bool,
+
+    /// When a linearizable read last succeeded. Forgotten when one fails.
+    pub proven_at: Option<Duration>,
+    pub local_read_at: Option<Duration>,
+    pub read_timed_out: bool,
+    /// This etcd has no `/readyz`.
+    pub legacy: bool,
+    pub alarms: BTreeSet<Alarm>,
+
+    pub roster: Option<Roster>,
+    /// The role by etcd's own word, once the roster has proved unavailable.
+    pub role_without_roster: Option<Option<Role>>,
+    /// etcd's log reaches us at level info, so changes announce themselves.
+    pub log_heard: bool,
+    pub raft_started: bool,
+    pub stopping: bool,
+    pub removed: bool,
+    sent_ready: bool,
+    logged_serving: bool,
+}
+
+impl Facts {
+    pub fn learn(&mut self, now: Duration, observation: &Observation) {
+        match observation {
+            Observation::Spawned { pid } => *self = Self { pid: Some(*pid), ..Self::default() },
+            Observation::Configured(member) => self.member = Some(member.clone()),
+            Observation::Tick(process) => self.workload.add(now, process.clone()),
+            Observation::Storage(storage) => {
+                self.workload.note_storage(now, &self.storage, storage);
+                self.storage = storage.clone();
+            }
+            Observation::Metrics(metrics) => self.learn_metrics(now, metrics),
+            Observation::Read(kind, outcome) => self.learn_read(now, *kind, *outcome),
+            Observation::Roster(roster) => self.learn_roster(roster),
+            Observation::RosterMissing(role) => self.role_without_roster = Some(*role),
+            Observation::Alarms(alarms) => self.alarms = alarms.iter().copied().collect(),
+            Observation::Ready => self.sent_ready = true,
+            Observation::Hint(Hint::RaftStarted) => self.raft_started = true,
+            Observation::Hint(Hint::Serving) => self.logged_serving = true,
+            Observation::Hint(Hint::Stopping) => self.stopping = true,
+            Observation::Hint(Hint::Removed) => (self.stopping, self.removed) = (true, true),
+            _ => {}
+        }
+    }
+
+    fn learn_metrics(&mut self, now: Duration, page: &Metrics) {
+        if let Some(last) = &self.metrics {
+            let received = |metrics: &Metrics, id| metrics.peers.get(id).map_or(0, |p| p.received);
+            if page.peers.keys().any(|id| received(page, id) > received(last, id)) {
+                self.heard_at = Some(now);
+            }
+            self.failing_proposals = page.proposals_failed > last.proposals_failed
+                || (self.failing_proposals && page.committed == last.committed);
+        }
+        self.metrics = Some(page.clone());
+        self.metrics_at = Some(now);
+        self.raft_started = true;
+    }
+
+    fn learn_read(&mut self, now: Duration, kind: ReadKind, outcome: ReadOutcome) {
+        if kind != ReadKind::Serializable {
+            let passed = matches!(outcome, ReadOutcome::Answered { linearizable: true, .. });
+            self.proven_at = passed.then_some(now);
+            self.read_timed_out = outcome == ReadOutcome::TimedOut;
+            self.failing_proposals &= !passed;
+        }
+        match outcome {
+            ReadOutcome::Answered { serializable, intact, .. } if kind != ReadKind::RaftWrite => {
+                self.local_read_at = serializable.then_some(now);
+                if intact {
+                    self.alarms.remove(&Alarm::Corrupt);
+                } else {
+                    self.alarms.insert(Alarm::Corrupt);
+                }
+            }
+            ReadOutcome::Unsupported => self.legacy = true,
+            _ => {}
+        }
+    }
+
+    fn learn_roster(&mut self, roster: &Roster) {
+        // Only raft's own log line names the local member.
+        self.log_heard |= roster.local.is_some();
+        let outranked = roster.provisional && self.log_heard;
+        if !roster.voters.is_empty() && !outranked {
+            let local = roster.local.or(self.roster.as_ref().and_then(|known| known.local));
+            self.roster = Some(Roster { local, ..roster.clone() });
+            self.role_without_roster = None;
+        }
+    }
+
+    /// The log counts too, for a script that starts etcd without our `NOTIFY_SOCKET`.
+    pub fn serving(&self) -> bool {
+        self.sent_ready || (self.logged_serving && self.member.is_some())
+    }
+
+    /// A linearizable read has just shown that every loop turns.
+    pub fn proven(&self, now: Duration) -> bool {
+        within(self.proven_at, PROOF_LIFETIME, now)
+    }
+
+    /// The metrics page, if it is recent enough to judge by.
+    pub fn fresh_metrics(&self, now: Duration) -> Option<&Metrics> {
+        self.metrics.as_ref().filter(|_| within(self.metrics_at, PAGE_LIFETIME, now))
+    }
+
+    pub fn gauge(&self, gauge: impl Fn(&Metrics) -> bool) -> bool {
+        self.metrics.as_ref().is_some_and(gauge)
+    }
+
+    pub fn election_timeout(&self) -> Duration {
+        let configured = self.member.as_ref().map(|member| member.election_timeout_ms);
+        configured.map_or(DEFAULT_ELECTION_TIMEOUT, Duration::from_millis)
+    }
+
+    /// A peer without a leader campaigns within two election time-outs.
+    pub fn hears_peers(&self, now: Duration) -> bool {
+        within(self.heard_at, self.election_timeout() * 2 + Duration::from_secs(1), now)
+    }
+
+    /// Whether a leader is known, by the newer of a read and the metrics.
+    pub fn has_leader(&self) -> Option<bool> {
+        if self.proven_at > self.metrics_at {
+            return Some(true);
+        }
+        self.metrics.as_ref().map(|metrics| metrics.has_leader)
+    }
+
+    pub fn id(&self) -> Option<u64> {
+        let logged = self.roster.as_ref().and_then(|roster| roster.local);
+        logged.or(self.metrics.as_ref().and_then(|metrics| metrics.id))
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        let listed = self.roster.as_ref().zip(self.id()).and_then(|(roster, id)| {
+            if roster.learners.contains(&id) {
+                return Some(Role::Learner);
+            }
+            (roster.voters.contains(&id) && !roster.provisional).then_some(Role::Voter)
+        });
+        let by_gauge = self.gauge(|metrics| metrics.is_learner).then_some(Role::Learner);
+        listed.or(self.role_without_roster.flatten()).or(by_gauge)
+    }
+
+    /// This member needs nobody to commit.
+    pub fn only_voter(&self) -> bool {
+        match &self.roster {
+            Some(roster) => self.id().is_some_and(|id| roster.voters == [id]),
+            None => self.gauge(|metrics| metrics.is_leader && metrics.peers.is_empty()),
+        }
+    }
+
+    /// How many voters there are, and how many of them are this member or connected to it.
+    pub fn voters(&self) -> Option<(usize, usize)> {
+        let (roster, metrics) = self.roster.as_ref().zip(self.metrics.as_ref())?;
+        let reachable = roster.voters.iter().filter(|&&voter| {
+            Some(voter) == self.id() || metrics.peers.get(&voter).is_some_and(|p| p.connected)
+        });
+        Some((roster.voters.len(), reachable.count()))
+    }
+
+    /// Whether the cluster has a quorum, as this member sees it.
+    pub fn has_quorum(&self, now: Duration) -> Option<bool> {
+        if self.proven(now) {
+            return Some(true);
+        }
+        // A learner never campaigns, so it remembers its leader for ever.
+        let abandoned = self.role() == Some(Role::Learner)
+            && (self.voters().is_some_and(|(voters, reachable)| reachable <= voters / 2)
+                || (self.heard_at.is_some() && !self.hears_peers(now)));
+        self.has_leader().map(|has_leader| has_leader && !abandoned)
+    }
+}

@@ -1,0 +1,274 @@
+//! What observers tell the judge. These types are also the `--record` format: add fields with a
+//! default, and never rename or remove one.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Phase;
+
+/// One fact about the member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Observation {
+    /// The launcher is busy before etcd starts.
+    Preparing {
+        /// `initializing` or `joining`.
+        phase: Phase,
+        /// What it waits for.
+        reason: String,
+    },
+    /// This process is the one observed from now on. All that was known of another is void.
+    Spawned {
+        /// Its process ID.
+        pid: i32,
+    },
+    /// The process is etcd, with these settings.
+    Configured(Member),
+    /// Half a second has passed. There is no sample when `/proc` cannot be read.
+    Tick(Option<Process>),
+    /// etcd's metrics page.
+    Metrics(Box<Metrics>),
+    /// The metrics listener took a request and has not answered it.
+    MetricsSilent,
+    /// The metrics listener is closed, or what it sent was of no use. That is no sign of a stall.
+    MetricsMissing,
+    /// A read through etcd's own health checks.
+    Read(ReadKind, ReadOutcome),
+    /// The cluster's members.
+    Roster(Roster),
+    /// The members could not be listed. etcd may still have said which role it has.
+    RosterMissing(Option<Role>),
+    /// The alarms that are raised.
+    Alarms(Vec<Alarm>),
+    /// The data directory and its device.
+    Storage(Storage),
+    /// A marker in etcd's log.
+    Hint(Hint),
+    /// etcd sent `READY=1`.
+    Ready,
+    /// Something cannot be observed, or can be again.
+    Warning {
+        /// A later warning on this topic replaces this one.
+        topic: String,
+        /// What is missing; none once it is back.
+        text: Option<String>,
+    },
+    /// The launcher was asked to stop.
+    StopRequested,
+}
+
+/// The settings that the judge needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    /// etcd's `name`.
+    pub name: String,
+    /// etcd's `election-timeout`.
+    pub election_timeout_ms: u64,
+    /// Whether it started without a WAL, and so replays no history of its own.
+    pub fresh: bool,
+}
+
+/// Counters of the whole process, from `/proc`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    /// User and system time.
+    pub cpu_ms: u64,
+    /// Bytes fetched from storage.
+    pub read_bytes: Option<u64>,
+    /// Bytes sent to storage.
+    pub write_bytes: Option<u64>,
+    /// Bytes read or mapped, from the page cache too.
+    pub loaded_bytes: Option<u64>,
+    /// The database is open and its lock is not held.
+    pub lacks_lock: bool,
+    /// Left out while a linearizable read vouches for the member.
+    pub threads: Option<Threads>,
+}
+
+/// What the threads are doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Threads {
+    /// Stopped by a signal or a debugger.
+    pub stopped: bool,
+    /// At least one runs or wants to.
+    pub runnable: bool,
+    /// How often they have been scheduled.
+    pub runs: Option<u64>,
+    /// How long they have waited for a CPU.
+    pub wait_ms: Option<u64>,
+    /// Those that wait on storage.
+    pub disk_calls: Vec<DiskCall>,
+}
+
+/// A thread in a call on the data files, or in state D. Two equal samples are the same call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DiskCall {
+    /// The thread's ID.
+    pub thread: u32,
+    /// How often the thread has been scheduled.
+    pub runs: Option<u64>,
+    /// The system call.
+    pub call: Option<String>,
+    /// The file's name, without its directory.
+    pub file: Option<String>,
+    /// In state D: waiting in the kernel.
+    pub uninterruptible: bool,
+}
+
+/// The few series of etcd's metrics page that matter here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Metrics {
+    /// etcd's version.
+    pub version: Option<String>,
+    /// This member's ID.
+    pub id: Option<u64>,
+    /// Set by the raft loop, so it goes stale with that loop, and on a learner.
+    pub has_leader: bool,
+    /// This member leads.
+    pub is_leader: bool,
+    /// False proves nothing: etcd forgets this over a restart.
+    pub is_learner: bool,
+    /// The commit index.
+    pub committed: u64,
+    /// The applied index. It moves once a batch.
+    pub applied: u64,
+    /// This member's proposals that wait for their result.
+    pub proposals_pending: u64,
+    /// This member's proposals that got none.
+    pub proposals_failed: u64,
+    /// Finished WAL syncs.
+    pub wal_syncs: u64,
+    /// Finished database commits.
+    pub db_commits: u64,
+    /// A defragmentation runs, or waits for its locks.
+    pub defragmenting: bool,
+    /// A snapshot is arriving.
+    pub receiving_snapshot: bool,
+    /// A snapshot is being applied.
+    pub applying_snapshot: bool,
+    /// A peer or a client is being sent the database.
+    pub sending_snapshot: bool,
+    /// Traffic with each peer, by member ID.
+    pub peers: BTreeMap<u64, Peer>,
+}
+
+impl Metrics {
+    /// Entries that are committed and not yet applied.
+    pub fn backlog(&self) -> u64 {
+        self.committed.saturating_sub(self.applied)
+    }
+}
+
+/// Traffic with one peer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Peer {
+    /// A stream to it is open.
+    pub connected: bool,
+    /// Bytes of raft messages from it.
+    pub received: u64,
+    /// Bytes sent to it, link heartbeats included.
+    pub sent: u64,
+    /// Messages that could not be sent.
+    pub send_failures: u64,
+}
+
+/// The reads that etcd's health routes offer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReadKind {
+    /// `/readyz`: passes through raft, and writes nothing.
+    Linearizable,
+    /// `/readyz` without its linearizable read: needs no quorum.
+    Serializable,
+    /// `/health`, for an etcd without `/readyz`: costs a raft entry.
+    RaftWrite,
+}
+
+/// How a read ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReadOutcome {
+    /// etcd answered. Each field is true when that check passed.
+    Answered {
+        /// The read through raft.
+        linearizable: bool,
+        /// The local read.
+        serializable: bool,
+        /// No CORRUPT alarm.
+        intact: bool,
+    },
+    /// The read did not finish in time.
+    TimedOut,
+    /// This etcd has no `/readyz`.
+    Unsupported,
+}
+
+/// Who votes and who learns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Roster {
+    /// This member's ID, where the source names it.
+    pub local: Option<u64>,
+    /// The voters' IDs.
+    pub voters: Vec<u64>,
+    /// The learners' IDs.
+    pub learners: Vec<u64>,
+    /// Listed before etcd served, when a new learner still takes itself for a voter.
+    pub provisional: bool,
+}
+
+/// A member's part in raft.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Counts towards quorum.
+    Voter,
+    /// Follows the log and has no vote.
+    Learner,
+}
+
+/// etcd's alarms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Alarm {
+    /// The database is over its quota.
+    NoSpace,
+    /// Members disagree about their data.
+    Corrupt,
+}
+
+/// Progress in and under the data directory.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Storage {
+    /// The size of a defragmentation's new database.
+    pub copied_bytes: Option<u64>,
+    /// The size of the snapshot that is arriving.
+    pub received_bytes: Option<u64>,
+    /// Sectors that the block devices have read or written, for anyone.
+    pub device_sectors: Option<u64>,
+}
+
+/// Markers in etcd's log. They name a phase or prompt a closer look, and never fail a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hint {
+    /// The load is over and raft runs.
+    RaftStarted,
+    /// Clients are served.
+    Serving,
+    /// A leader, a peer, a snapshot or a defragmentation came or went.
+    Changed,
+    /// An alarm was raised or disarmed.
+    AlarmChanged,
+    /// etcd was signalled, perhaps not by the launcher.
+    Stopping,
+    /// The member was removed from the cluster.
+    Removed,
+}

@@ -1,0 +1,107 @@
+//! The body of `/status`. Its keys are a public interface. What is not known is null.
+
+use serde::{Deserialize, Serialize};
+
+use super::Phase;
+use super::observation::{Alarm, Role};
+
+/// All that the launcher knows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    /// What the member is doing.
+    pub phase: Phase,
+    /// For how long.
+    pub phase_seconds: f64,
+    /// Why; or why it is stuck.
+    pub reason: String,
+    /// Whether `/livez` passes.
+    pub live: bool,
+    /// Whether `/readyz` passes.
+    pub ready: bool,
+    /// The process.
+    pub etcd: Etcd,
+    /// This member.
+    pub member: MemberStatus,
+    /// The cluster, as this member sees it.
+    pub cluster: Cluster,
+    /// What can be counted in this phase.
+    pub progress: Option<Progress>,
+    /// The raised alarms.
+    pub alarms: Vec<Alarm>,
+    /// What cannot be observed or done.
+    pub warnings: Vec<String>,
+    /// The latest phases, ending with the current one.
+    pub timeline: Vec<Span>,
+}
+
+/// The etcd process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Etcd {
+    /// Its ID in the launcher's PID namespace.
+    pub pid: Option<i32>,
+    /// Its version.
+    pub version: Option<String>,
+}
+
+/// This member's place in the cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemberStatus {
+    /// Its name.
+    pub name: Option<String>,
+    /// Voter or learner.
+    pub role: Option<Role>,
+    /// Whether it leads.
+    pub leader: Option<bool>,
+}
+
+/// The cluster, as this member sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cluster {
+    /// Its state in one word.
+    pub condition: Option<Condition>,
+    /// How many voters it has.
+    pub voters: Option<usize>,
+    /// How many of them are this member or connected to it.
+    pub reachable: Option<usize>,
+}
+
+/// The cluster's state in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    /// There is a quorum and every voter is reachable.
+    Ready,
+    /// There is a quorum, but a voter is missing.
+    Degraded,
+    /// There is no quorum.
+    NoQuorum,
+}
+
+/// What can be counted in a phase. Only those counts appear.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Read or mapped since etcd started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_read: Option<u64>,
+    /// Written by the defragmentation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_copied: Option<u64>,
+    /// Of the snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_received: Option<u64>,
+    /// Committed and not yet applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entries_left: Option<u64>,
+}
+
+/// One stretch of the timeline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    /// The phase.
+    pub phase: Phase,
+    /// How long it lasted.
+    pub seconds: f64,
+    /// `promoted`, if the member became a voter during it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<String>,
+}

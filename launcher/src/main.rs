@@ -1,0 +1,5 @@
+//! The `etcd-launcher` binary.
+
+fn main() {
+    std::process::exit(etcd_launcher::main().into());
+}

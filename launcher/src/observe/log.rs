@@ -1,0 +1,85 @@
+//! Finds markers in etcd's log, in any of its formats: zap's JSON and console, and 3.4's capnslog.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use crate::judge::observation::{Hint, Observation, Roster};
+
+/// By how the message starts: 3.4 appends details that later versions put in fields.
+const MARKERS: [(&str, Hint); 24] = [
+    ("now serving peer/client/metrics", Hint::RaftStarted),
+    ("listening for peers on", Hint::RaftStarted),
+    ("ready to serve client requests", Hint::Serving),
+    ("received signal; shutting down", Hint::Stopping),
+    ("received terminated signal", Hint::Stopping),
+    ("received interrupt signal", Hint::Stopping),
+    ("data-dir used by this member must be removed", Hint::Removed),
+    ("the data-dir used by this member must be removed", Hint::Removed),
+    ("the member has been permanently removed from the cluster", Hint::Removed),
+    ("alarm raised", Hint::AlarmChanged),
+    ("alarm disarmed", Hint::AlarmChanged),
+    ("alarm NOSPACE", Hint::AlarmChanged),
+    ("alarm CORRUPT", Hint::AlarmChanged),
+    ("raft.node: ", Hint::Changed),
+    ("peer became active", Hint::Changed),
+    ("peer became inactive", Hint::Changed),
+    ("starting defragment", Hint::Changed),
+    ("starting to defragment", Hint::Changed),
+    ("defragmenting", Hint::Changed),
+    ("finished defragment", Hint::Changed),
+    ("receiving database snapshot", Hint::Changed),
+    ("applying snapshot", Hint::Changed),
+    ("applied snapshot", Hint::Changed),
+    ("added remote peer", Hint::Changed),
+];
+
+/// What one line of the log says, if it is a marker. Only the message counts, because the fields
+/// beside it quote clients' keys.
+pub fn scan(line: &[u8]) -> Option<Observation> {
+    let message = message(str::from_utf8(line).ok()?.trim_end())?;
+    let marked = MARKERS.iter().find(|(marker, _)| message.starts_with(marker));
+    let hint = marked.map(|(_, hint)| *hint).or_else(|| {
+        // capnslog: "peer ID became active".
+        let event = message.strip_prefix("peer ")?.split_once(' ')?.1;
+        event.starts_with("became ").then_some(Hint::Changed)
+    });
+    hint.map(Observation::Hint).or_else(|| configuration(&message).map(Observation::Roster))
+}
+
+fn message(line: &str) -> Option<Cow<'_, str>> {
+    #[derive(Deserialize)]
+    struct Json<'a> {
+        #[serde(borrow)]
+        msg: Cow<'a, str>,
+    }
+    if line.starts_with('{') {
+        return serde_json::from_str::<Json<'_>>(line).ok().map(|json| json.msg);
+    }
+    let text = if line.starts_with("raft") {
+        // raftDATE TIME LEVEL: text
+        line.split_once(": ")?.1
+    } else if line.split('\t').next().is_some_and(|time| !time.contains(' ')) {
+        // TIME, LEVEL, perhaps a logger's name, FILE:LINE, text and fields, between tabs
+        line.split('\t').skip(2).skip_while(|field| !field.contains(".go:")).nth(1)?
+    } else {
+        // DATE TIME L | package: text
+        line.split_once(" | ")?.1.split_once(": ")?.1
+    };
+    Some(text.into())
+}
+
+/// raft's "ID switched to configuration voters=(1 2) learners=(3)". The first ID is hexadecimal.
+fn configuration(message: &str) -> Option<Roster> {
+    let (local, lists) = message.split_once(" switched to configuration ")?;
+    let ids = |name: &str| -> Option<Vec<u64>> {
+        let Some((_, list)) = lists.split_once(name) else { return Some(Vec::new()) };
+        list.split_once(')')?.0.split_ascii_whitespace().map(|id| id.parse().ok()).collect()
+    };
+    Some(Roster {
+        local: Some(u64::from_str_radix(local, 16).ok()?),
+        voters: ids("voters=(")?,
+        learners: ids("learners=(")?,
+        provisional: false,
+    })
+}

@@ -1,0 +1,63 @@
+//! etcd's private `NOTIFY_SOCKET`, on which it says that it serves.
+
+use std::io::{self, IoSliceMut};
+use std::os::fd::AsRawFd;
+
+use nix::sys::socket::{
+    AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType, UnixAddr, UnixCredentials,
+    bind, getsockname, recvmsg, setsockopt, socket, sockopt,
+};
+use nix::unistd::{Pid, getpgid};
+use tokio::io::Interest;
+use tokio::net::UnixDatagram;
+
+#[derive(Debug)]
+pub struct NotifySocket {
+    socket: UnixDatagram,
+    /// The value for `NOTIFY_SOCKET`.
+    pub address: String,
+}
+
+impl NotifySocket {
+    /// The kernel picks an abstract name, which needs no writable directory and cannot collide.
+    pub fn bind() -> io::Result<Self> {
+        let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;
+        let fd = socket(AddressFamily::Unix, SockType::Datagram, flags, None)?;
+        setsockopt(&fd, sockopt::PassCred, &true)?;
+        bind(fd.as_raw_fd(), &UnixAddr::new_unnamed())?;
+        let bound: UnixAddr = getsockname(fd.as_raw_fd())?;
+        let address = format!("@{}", String::from_utf8_lossy(bound.as_abstract().unwrap_or(&[])));
+        Ok(Self { socket: UnixDatagram::from_std(fd.into())?, address })
+    }
+
+    /// Waits for READY and returns its sender. Anyone in the network namespace can write to an
+    /// abstract socket, so only the child and its process group are believed.
+    pub async fn ready_from_group(&self, child: Pid) -> Pid {
+        loop {
+            match self.socket.async_io(Interest::READABLE, || self.receive()).await {
+                Ok(Some(sender)) if sender == child || getpgid(Some(sender)) == Ok(child) => {
+                    return sender;
+                }
+                Ok(_) => {}
+                Err(_) => tokio::time::sleep(crate::judge::TICK).await,
+            }
+        }
+    }
+
+    fn receive(&self) -> io::Result<Option<Pid>> {
+        let mut text = [0; 1024];
+        let mut control = nix::cmsg_space!(UnixCredentials);
+        let mut buffers = [IoSliceMut::new(&mut text)];
+        let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+        let message =
+            recvmsg::<()>(self.socket.as_raw_fd(), &mut buffers, Some(&mut control), flags)?;
+        let sender = message.cmsgs().into_iter().flatten().find_map(|control| match control {
+            ControlMessageOwned::ScmCredentials(sender) => Some(Pid::from_raw(sender.pid())),
+            _ => None,
+        });
+        let length = message.bytes;
+        let ready = text[..length].split(|&byte| byte == b'\n').any(|line| line == b"READY=1");
+        // A sender outside our PID namespace has the ID 0.
+        Ok(sender.filter(|sender| ready && sender.as_raw() > 0))
+    }
+}

@@ -1,0 +1,123 @@
+//! Feeds a recording to a new judge.
+
+use std::io::{self, BufRead, Read};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{FORMAT, Header, Line, VERSION};
+use crate::judge::observation::Observation;
+use crate::judge::{Judge, Phase, Timeouts, Verdict};
+
+/// Real lines are under 2 kB.
+const LINE_LIMIT: u64 = 1 << 20;
+
+/// What a recording gives.
+#[derive(Debug, Default, PartialEq)]
+pub struct Replay {
+    /// Each moment at which the phase or a verdict changed.
+    pub changes: Vec<Change>,
+    /// The time of the last observation.
+    pub end: Duration,
+    /// The line in the middle of which the file ends.
+    pub cut_at_line: Option<usize>,
+    /// Observations that the launcher could not write.
+    pub lost: u64,
+}
+
+/// The phase and verdicts from one moment on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    /// The time since the launcher started.
+    pub at: Duration,
+    /// The phase.
+    pub phase: Phase,
+    /// The failed checks of `/livez`.
+    pub not_live: Vec<&'static str>,
+    /// The failed checks of `/readyz`.
+    pub not_ready: Vec<&'static str>,
+    /// The reason, as in `/status`.
+    pub reason: String,
+}
+
+/// Why a file cannot be replayed.
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    /// It cannot be read.
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    /// It does not start with a recording's header.
+    #[error("it is not a recording made by --record")]
+    Foreign,
+    /// A later release wrote it.
+    #[error("it has format version {0}, and this launcher reads up to {VERSION}; use a newer one")]
+    TooNew(u32),
+    /// A line before the last is not an observation.
+    #[error("line {0} is damaged")]
+    Damaged(usize),
+}
+
+/// Replays a recording to its end, or to where it is cut off.
+pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
+    let mut line = Vec::new();
+    recording.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)?;
+    let header = read_header(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))?;
+    let mut judge = Judge::new(Timeouts {
+        stall: Duration::from_millis(header.stall_timeout_ms),
+        disk_stall: Duration::from_millis(header.disk_stall_timeout_ms),
+    });
+    let mut replay = Replay::default();
+    for number in 2.. {
+        line.clear();
+        if recording.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        match serde_json::from_slice::<Line<Observation>>(&line) {
+            Ok(Line { at_ms, seen, lost }) => {
+                replay.end = Duration::from_millis(at_ms);
+                replay.lost = replay.lost.saturating_add(lost.unwrap_or_default());
+                judge.observe(replay.end, &seen);
+                if at_ms >= header.from_ms {
+                    replay.note(&judge);
+                }
+            }
+            Err(_) if line.trim_ascii().is_empty() => {}
+            Err(_) if recording.fill_buf()?.is_empty() => replay.cut_at_line = Some(number),
+            Err(_) => return Err(ReplayError::Damaged(number)),
+        }
+    }
+    Ok(replay)
+}
+
+fn read_header(line: &[u8]) -> Result<Header, ReplayError> {
+    /// What the header of every version has.
+    #[derive(Deserialize)]
+    struct Identity {
+        format: String,
+        version: u32,
+    }
+    match serde_json::from_slice(line) {
+        Ok(Identity { format, version }) if format == FORMAT && version > VERSION => {
+            Err(ReplayError::TooNew(version))
+        }
+        Ok(Identity { format, .. }) if format == FORMAT => {
+            serde_json::from_slice(line).map_err(|_| ReplayError::Damaged(1))
+        }
+        _ => Err(ReplayError::Foreign),
+    }
+}
+
+impl Replay {
+    fn note(&mut self, judge: &Judge) {
+        let phase = judge.phase();
+        let not_live = Verdict::failed(&judge.liveness());
+        let not_ready = Verdict::failed(&judge.readiness());
+        let same = |last: &Change| {
+            last.phase == phase && last.not_live == not_live && last.not_ready == not_ready
+        };
+        if !self.changes.last().is_some_and(same) {
+            let reason = judge.reason();
+            self.changes.push(Change { at: self.end, phase, not_live, not_ready, reason });
+        }
+    }
+}
