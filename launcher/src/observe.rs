@@ -92,22 +92,24 @@ impl Pacer {
 ///
 /// A script may start etcd without exec'ing it. That etcd names itself by sending READY, and is
 /// observed in the script's place until it ends.
-pub(crate) async fn follow(child: Pid, mut plan: Option<Plan>, notify: NotifySocket, feed: Feed) {
+pub(crate) async fn follow(child: Pid, plan: Option<Plan>, notify: NotifySocket, feed: Feed) {
     let mut subject = child;
-    let mut observers = start(subject, plan.take(), &feed);
+    let mut observers = start(subject, plan, &feed);
+    let turn_to = |pid: Pid| {
+        feed.tell(Observation::Spawned { pid: pid.as_raw() });
+        (pid, start(pid, None, &feed))
+    };
     loop {
         tokio::select! {
             sender = notify.ready_from_group(child) => {
                 if sender != subject {
-                    subject = sender;
-                    observers = start(subject, None, &feed);
+                    (subject, observers) = turn_to(sender);
                 }
                 feed.tell(Observation::Ready);
             }
             () = sleep(TICK), if subject != child => {
                 if nix::sys::signal::kill(subject, None).is_err() {
-                    subject = child;
-                    observers = start(subject, None, &feed);
+                    (subject, observers) = turn_to(child);
                 }
             }
             Some(Err(_)) = observers.join_next() => {
@@ -118,7 +120,6 @@ pub(crate) async fn follow(child: Pid, mut plan: Option<Plan>, notify: NotifySoc
 }
 
 fn start(pid: Pid, plan: Option<Plan>, feed: &Feed) -> JoinSet<()> {
-    feed.tell(Observation::Spawned { pid: pid.as_raw() });
     let proc = Proc::of(pid);
     let problem = proc.as_ref().err();
     feed.warn(

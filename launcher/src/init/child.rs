@@ -13,6 +13,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
+use crate::judge::observation::Observation;
 use crate::observe::{Feed, log};
 use crate::relay::{self, Output};
 use crate::settings::Invocation;
@@ -45,6 +46,8 @@ impl Child {
         crate::sys::tie_to_this_thread(&mut command);
         #[expect(clippy::zombie_processes, reason = "the supervisor reaps every child")]
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        // Before the relays start, because it voids whatever was seen earlier.
+        feed.tell(Observation::Spawned { pid: child.id() as i32 });
 
         let pipes =
             [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];

@@ -49,7 +49,8 @@ pub(super) struct Facts {
     pub raft_started: bool,
     pub stopping: bool,
     pub removed: bool,
-    sent_ready: bool,
+    /// When etcd said that it serves, for which it had to commit an entry.
+    ready_at: Option<Duration>,
     logged_serving: bool,
 }
 
@@ -68,7 +69,7 @@ impl Facts {
             Observation::Roster(roster) => self.learn_roster(roster),
             Observation::RosterMissing(role) => self.role_without_roster = Some(*role),
             Observation::Alarms(alarms) => self.alarms = alarms.iter().copied().collect(),
-            Observation::Ready => self.sent_ready = true,
+            Observation::Ready => self.ready_at = Some(now),
             Observation::Hint(Hint::RaftStarted) => self.raft_started = true,
             Observation::Hint(Hint::Serving) => self.logged_serving = true,
             Observation::Hint(Hint::Stopping) => self.stopping = true,
@@ -125,7 +126,7 @@ impl Facts {
 
     /// The log counts too, for a script that starts etcd without our `NOTIFY_SOCKET`.
     pub fn serving(&self) -> bool {
-        self.sent_ready || (self.logged_serving && self.member.is_some())
+        self.ready_at.is_some() || (self.logged_serving && self.member.is_some())
     }
 
     /// A linearizable read has just shown that every loop turns.
@@ -152,9 +153,9 @@ impl Facts {
         within(self.heard_at, self.election_timeout() * 2 + Duration::from_secs(1), now)
     }
 
-    /// Whether a leader is known, by the newer of a read and the metrics.
+    /// Whether a leader is known, by the newest of a read, READY and the metrics.
     pub fn has_leader(&self) -> Option<bool> {
-        if self.proven_at > self.metrics_at {
+        if self.metrics.is_some() && self.proven_at.max(self.ready_at) > self.metrics_at {
             return Some(true);
         }
         self.metrics.as_ref().map(|metrics| metrics.has_leader)

@@ -4,10 +4,11 @@ use std::io;
 use std::time::Duration;
 
 use hyper::StatusCode;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, timeout_at};
 
 use super::{Feed, Pacer};
 use crate::http::{Client, Endpoint, Page};
+use crate::judge::Needs;
 use crate::judge::observation::{Alarm, Observation, ReadKind, ReadOutcome};
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -29,7 +30,8 @@ pub async fn watch(endpoint: &Endpoint, feed: &Feed) {
         {
             reader.read(ReadKind::Serializable, &feed).await;
         }
-        sleep_until(started + PERIOD).await;
+        let quorum_is_back = |needs: &Needs| kind == ReadKind::Serializable && needs.quorum;
+        let _ = timeout_at(started + PERIOD, feed.until(quorum_is_back)).await;
     }
 }
 
