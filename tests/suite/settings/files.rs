@@ -118,16 +118,23 @@ fn a_file_named_by_a_variable_overrides_flags_and_variables() {
 }
 
 #[test]
-fn a_file_that_only_etcd_can_read_goes_to_it_untouched() {
+fn utf_16() {
     let mut member = member();
-    // etcd also takes UTF-16.
-    let text = yaml(&member);
-    let utf16 = "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes);
-    let path = use_file(&mut member, "");
-    fs::write(&path, utf16.collect::<Vec<u8>>()).unwrap();
+    let text = format!("\u{feff}{}", yaml(&member));
+    let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(use_file(&mut member, ""), bytes).unwrap();
+    assert_unchanged_and_observed(&mut member, 1);
+}
+
+#[test]
+fn a_pipe_that_only_etcd_may_read_goes_to_it_untouched() {
+    let mut member = member();
+    let path = member.write_file("etcd.conf", &yaml(&member));
+    member.wrap(&["bash", "-c", r#"exec "$@" 3< <(cat "$0")"#, &path]);
+    member.command(&[&etcd(), "--config-file=/dev/fd/3"]);
 
     assert_eq!(compare_with_bare_etcd(&mut member), 0);
-    assert_eq!(member.etcd().file("cmdline"), format!("{}\0--config-file\0{path}\0", etcd()));
+    assert_eq!(member.etcd().file("cmdline"), format!("{}\0--config-file=/dev/fd/3\0", etcd()));
     assert_warns(&member);
     assert_ne!(member.status()["warnings"][0], Value::Null);
     holds_for("liveness", STALL_TIMEOUT + secs(2), || member.answers("/livez", 200).map(drop));
