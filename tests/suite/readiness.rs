@@ -81,7 +81,6 @@ fn an_idle_cluster_gets_no_raft_entry() {
 
 #[test]
 fn a_lost_quorum_floods_no_log() {
-    const SECONDS: usize = 10;
     let (mut watched, mut bare) = (Cluster::serving(3), Cluster::new(3));
     bare.each(|member| member.bare(true)).start()[0].wait_etcd();
     bare.kill_all_but(0);
@@ -93,15 +92,23 @@ fn a_lost_quorum_floods_no_log() {
     });
 
     // Elections come at random times, and do not depend on who is watching.
-    let lines = |member: &Member| {
+    let lines = |member: &Member| -> Vec<String> {
         let of_election = |line: &str| ["election", "candidate", "Vote"].map(|w| line.contains(w));
-        member.log().lines().filter(|line| !of_election(line).contains(&true)).count()
+        let log = member.log();
+        log.lines().filter(|line| !of_election(line).contains(&true)).map(Into::into).collect()
     };
-    let counts = || [watched.launcher_log().len(), lines(watched), lines(bare)];
-    let before = counts();
-    watched.stays_live_and_unready("waiting-for-quorum", secs(SECONDS as u64));
-    let after = counts();
-    let [own, in_all, alone] = [0, 1, 2].map(|index| after[index] - before[index]);
-    assert!(own <= 3, "the launcher wrote {own} lines in {SECONDS} s");
-    assert!(in_all <= alone + SECONDS, "{in_all} lines in {SECONDS} s; etcd alone wrote {alone}");
+    // The one read that was in flight is retried by etcd, with two lines a second, until its 7 s
+    // time-out. After that nothing may be added; the margin is for etcd's bursts of four lines.
+    for (period, extra_lines) in [(secs(8), 30), (secs(10), 6)] {
+        let before = [watched.launcher_log().len(), lines(watched).len(), lines(bare).len()];
+        watched.stays_live_and_unready("waiting-for-quorum", period);
+        let own = &watched.launcher_log()[before[0]..];
+        let (in_all, alone) = (&lines(watched)[before[1]..], lines(bare).len() - before[2]);
+        assert!(own.len() <= 3, "the launcher wrote, in {period:?}: {own:#?}");
+        assert!(
+            in_all.len() <= alone + extra_lines,
+            "in {period:?} etcd alone wrote {alone} lines, and under the launcher:\n{}",
+            in_all.join("\n")
+        );
+    }
 }
