@@ -13,8 +13,8 @@ const WINDOW_SAMPLES: usize = 4;
 const WORKING_CPU_MS_PER_SECOND: f64 = 150.0;
 const WORKING_BYTES_PER_SECOND: f64 = 1e6;
 const STARVED_WAIT_MS_PER_SECOND: f64 = 1000.0;
-/// The data directory is sampled once a second.
-const STORAGE_WINDOW: Duration = Duration::from_millis(2500);
+/// Long enough for the next tick to see each sample of the data directory.
+const STORAGE_WINDOW: Duration = Duration::from_millis(750);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Workload {
@@ -36,7 +36,7 @@ impl Workload {
     }
 
     pub fn note_storage(&mut self, now: Duration, last: &Storage, next: &Storage) {
-        if last.device_sectors != next.device_sectors {
+        if last.device_sectors.is_some() && last.device_sectors != next.device_sectors {
             self.device_moved_at = Some(now);
         }
         if last.copied_bytes != next.copied_bytes {

@@ -69,17 +69,24 @@ fn message(line: &str) -> Option<Cow<'_, str>> {
     Some(text.into())
 }
 
-/// raft's "ID switched to configuration voters=(1 2) learners=(3)". The first ID is hexadecimal.
+/// raft's "ID switched to configuration voters=(1 2) learners=(3)".
 fn configuration(message: &str) -> Option<Roster> {
     let (local, lists) = message.split_once(" switched to configuration ")?;
-    let ids = |name: &str| -> Option<Vec<u64>> {
+    let list = |name: &str| -> Option<Vec<&str>> {
         let Some((_, list)) = lists.split_once(name) else { return Some(Vec::new()) };
-        list.split_once(')')?.0.split_ascii_whitespace().map(|id| id.parse().ok()).collect()
+        Some(list.split_once(')')?.0.split_ascii_whitespace().collect())
+    };
+    let (voters, learners) = (list("voters=(")?, list("learners=(")?);
+    // The first ID is hexadecimal. Those in the lists are too from 3.7, and decimal before.
+    let is_hex = |id: &&str| *id == local || id.contains(|c: char| c.is_ascii_alphabetic());
+    let radix = if voters.iter().chain(&learners).any(is_hex) { 16 } else { 10 };
+    let ids = |list: &[&str]| -> Option<Vec<u64>> {
+        list.iter().map(|id| u64::from_str_radix(id, radix).ok()).collect()
     };
     Some(Roster {
         local: Some(u64::from_str_radix(local, 16).ok()?),
-        voters: ids("voters=(")?,
-        learners: ids("learners=(")?,
+        voters: ids(&voters)?,
+        learners: ids(&learners)?,
         provisional: false,
     })
 }

@@ -139,3 +139,32 @@ async fn alarms(client: &mut Client) -> io::Result<Option<Vec<Alarm>>> {
     let still_failing = only_alarms && !passes("").await?;
     Ok(still_failing.then(|| raised.into_iter().flatten().collect()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcome(body: &str) -> Option<ReadOutcome> {
+        readyz_outcome(&Page { status: StatusCode::OK, body: body.into() }, ReadKind::Linearizable)
+    }
+
+    #[test]
+    fn each_check_of_readyz_is_read_on_its_own() {
+        let passed = ReadOutcome::Answered { linearizable: true, serializable: true, intact: true };
+        for page in [
+            include_str!("../../tests/data/samples/3.6.14/serving.readyz"),
+            include_str!("../../tests/data/samples/3.6.14/learner.readyz"),
+            include_str!("../../tests/data/samples/3.7.1/serving.readyz"),
+            include_str!("../../tests/data/samples/3.7.1/learner.readyz"),
+        ] {
+            assert_eq!(outcome(page), Some(passed));
+        }
+        let corrupt = "[-]data_corruption failed: alarm\n[+]serializable_read ok\n";
+        assert_eq!(outcome(corrupt), Some(ReadOutcome::Unsupported));
+        assert_eq!(
+            outcome(&format!("{corrupt}[+]linearizable_read ok\n")),
+            Some(ReadOutcome::Answered { linearizable: true, serializable: true, intact: false })
+        );
+        assert_eq!(outcome("<html>"), None);
+    }
+}

@@ -3,12 +3,12 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::Duration;
 
 use nix::sys::stat::{major, minor};
 
 use super::Feed;
 use super::procfs::parse;
+use crate::judge::TICK;
 use crate::judge::observation::{Observation, Storage};
 use crate::settings::Settings;
 
@@ -27,7 +27,7 @@ pub async fn watch(settings: &Settings, feed: &Feed) {
             feed.warn("device", storage.device_sectors.is_none().then(|| unseen.to_owned()));
             feed.tell(Observation::Storage(storage));
         }
-        tokio::time::sleep(Duration::from_millis(700)).await;
+        tokio::time::sleep(TICK).await;
     }
 }
 

@@ -1,0 +1,18 @@
+//! Tests that need no etcd: the judge in virtual time, and the readers on stored output.
+
+mod invariants;
+mod model;
+mod rules;
+mod samples;
+
+use std::path::{Path, PathBuf};
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn data(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
+}
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(2379), failure_persistence: None, ..Config::default() }
+}

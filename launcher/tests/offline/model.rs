@@ -1,0 +1,211 @@
+//! A member in virtual time, which shows the judge what real etcd shows in each condition.
+
+use std::time::Duration;
+
+use etcd_launcher::judge::observation::{
+    DiskCall, Member, Metrics, Observation, Peer, Process, ReadKind, ReadOutcome, Roster, Storage,
+    Threads,
+};
+use etcd_launcher::judge::{Judge, TICK, Timeouts, Verdict};
+
+pub const TIMEOUTS: Timeouts =
+    Timeouts { stall: Duration::from_secs(10), disk_stall: Duration::from_secs(40) };
+const PEER: u64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Condition {
+    Healthy,
+    /// Campaigns every few ticks, and fails to send.
+    PeersKilled,
+    /// Hears nothing, and what it sends waits in a full socket.
+    PeersFrozen,
+    /// Hears a peer that never answers its votes.
+    LongElection,
+    /// Waits, idle, for a peer to finish fetching the database.
+    DefragmentationBehindDownload,
+    /// Each WAL sync takes this many ticks.
+    SlowSyncs(u32),
+    /// One entry is applied every so many ticks.
+    SlowApply(u32),
+    HugeDelete,
+    HugeDeleteUnderCpuQuota,
+    HugeDeleteOnSlowDisk,
+    Throttled,
+    DefragmentationInOneLongSync,
+
+    Stopped,
+    Mute,
+    RaftDead,
+    ApplyDead,
+    SyncHeld,
+    DefragmentationOnFrozenDisk,
+}
+
+pub struct Model {
+    pub judge: Judge,
+    pub now: Duration,
+    pub seen: Vec<(Duration, Observation)>,
+    page: Metrics,
+    process: Process,
+    runs: u64,
+    sectors: u64,
+}
+
+impl Model {
+    pub fn serving(election_timeout_ms: u64) -> Self {
+        let peers = [(PEER, Peer { connected: true, ..Peer::default() })].into();
+        let mut model = Self {
+            judge: Judge::new(TIMEOUTS),
+            now: Duration::ZERO,
+            seen: Vec::new(),
+            page: Metrics {
+                version: Some("3.5.30".into()),
+                id: Some(1),
+                peers,
+                ..Metrics::default()
+            },
+            process: Process { read_bytes: Some(0), write_bytes: Some(0), ..Process::default() },
+            runs: 1,
+            sectors: 0,
+        };
+        model.show(Observation::Spawned { pid: 7 });
+        model.show(Observation::Configured(Member {
+            name: "a".into(),
+            election_timeout_ms,
+            fresh: false,
+        }));
+        model.show(Observation::Roster(Roster {
+            local: Some(1),
+            voters: vec![1, PEER],
+            ..Roster::default()
+        }));
+        model.show(Observation::Ready);
+        model.live_through(Condition::Healthy, 4);
+        model
+    }
+
+    pub fn show(&mut self, observation: Observation) {
+        self.judge.observe(self.now, &observation);
+        self.seen.push((self.now, observation));
+    }
+
+    pub fn failed(&self) -> Vec<&'static str> {
+        Verdict::failed(&self.judge.liveness())
+    }
+
+    /// Runs for so many ticks, or until a check fails; then returns how long that took.
+    pub fn run(&mut self, condition: Condition, ticks: u32) -> Option<Duration> {
+        (1..=ticks).find_map(|tick| {
+            self.step(condition, tick);
+            (!self.failed().is_empty()).then_some(TICK * tick)
+        })
+    }
+
+    pub fn live_through(&mut self, condition: Condition, ticks: u32) {
+        let failed_after = self.run(condition, ticks);
+        assert_eq!(failed_after, None, "{condition:?}: {}", self.judge.reason());
+    }
+
+    pub fn step(&mut self, condition: Condition, tick: u32) {
+        use Condition::*;
+        self.now += TICK;
+        self.advance_page(condition, tick);
+        let threads = self.advance_process(condition, tick);
+        let needs = self.judge.needs();
+        let threads = (needs.threads || threads.stopped).then_some(threads);
+        self.show(Observation::Tick(Some(Process { threads, ..self.process.clone() })));
+        if needs.storage {
+            let device_sectors = Some(self.sectors);
+            self.show(Observation::Storage(Storage { device_sectors, ..Storage::default() }));
+        }
+        if matches!(condition, Stopped | Mute | Throttled) {
+            self.show(Observation::MetricsSilent);
+        } else if needs.metrics.every == Some(TICK) {
+            self.show(Observation::Metrics(Box::new(self.page.clone())));
+        }
+        match needs.read {
+            Some(kind) if condition == Healthy && tick.is_multiple_of(2) => {
+                let linearizable = kind == ReadKind::Linearizable;
+                let outcome =
+                    ReadOutcome::Answered { linearizable, serializable: true, intact: true };
+                self.show(Observation::Read(kind, outcome));
+            }
+            Some(kind) if tick.is_multiple_of(4) => {
+                self.show(Observation::Read(kind, ReadOutcome::TimedOut))
+            }
+            _ => {}
+        }
+    }
+
+    fn advance_page(&mut self, condition: Condition, tick: u32) {
+        use Condition::*;
+        let page = &mut self.page;
+        let peer = page.peers.get_mut(&PEER).unwrap();
+        let hears = !matches!(condition, PeersKilled | PeersFrozen);
+        let link_heartbeats = if hears && tick.is_multiple_of(3) { 60 } else { 0 };
+        let sends = match condition {
+            PeersKilled | PeersFrozen | RaftDead | SyncHeld | SlowSyncs(_) => false,
+            LongElection => tick.is_multiple_of(4),
+            _ => true,
+        };
+        peer.received += if hears { 47 } else { 0 };
+        peer.sent += link_heartbeats + if sends { 47 } else { 0 };
+        peer.send_failures += u64::from(condition == PeersKilled && tick.is_multiple_of(4));
+        page.has_leader = !matches!(condition, PeersKilled | LongElection);
+        page.sending_snapshot = condition == DefragmentationBehindDownload;
+        page.defragmenting = matches!(
+            condition,
+            DefragmentationBehindDownload
+                | DefragmentationInOneLongSync
+                | DefragmentationOnFrozenDisk
+        );
+        match condition {
+            SlowSyncs(ticks) if tick % ticks == 1 => {
+                page.wal_syncs += 1;
+                page.applied = page.committed;
+            }
+            SlowSyncs(_) => {}
+            SlowApply(ticks) => {
+                page.committed += 1;
+                page.applied += u64::from(tick % ticks == 1);
+            }
+            HugeDelete | HugeDeleteUnderCpuQuota | HugeDeleteOnSlowDisk | ApplyDead => {
+                page.committed += 1
+            }
+            _ if page.defragmenting => page.committed += 1,
+            _ => page.applied = page.committed,
+        }
+    }
+
+    fn advance_process(&mut self, condition: Condition, tick: u32) -> Threads {
+        use Condition::*;
+        self.process.cpu_ms += match condition {
+            Stopped | Throttled => 0,
+            HugeDelete => 400,
+            HugeDeleteUnderCpuQuota => 50,
+            _ => 20,
+        };
+        *self.process.read_bytes.as_mut().unwrap() +=
+            if condition == HugeDeleteOnSlowDisk { 4096 } else { 0 };
+        self.runs += u64::from(condition != Stopped);
+        self.sectors += u64::from(condition != DefragmentationOnFrozenDisk);
+        let call_began = match condition {
+            SlowSyncs(ticks) => Some(self.runs - u64::from((tick - 1) % ticks)),
+            SyncHeld | DefragmentationInOneLongSync | DefragmentationOnFrozenDisk => Some(1),
+            _ => None,
+        };
+        let call = |runs| DiskCall {
+            thread: 9,
+            runs: Some(runs),
+            uninterruptible: true,
+            ..DiskCall::default()
+        };
+        Threads {
+            stopped: matches!(condition, Stopped | Throttled),
+            runnable: matches!(condition, HugeDelete | HugeDeleteUnderCpuQuota),
+            runs: Some(self.runs),
+            wait_ms: Some(0),
+            disk_calls: call_began.map(call).into_iter().collect(),
+        }
+    }
+}
