@@ -44,7 +44,6 @@ impl Child {
         command.arg0(&invocation.program).args(&invocation.args).process_group(0);
         command.env_clear().envs(invocation.env).env("NOTIFY_SOCKET", notify_socket);
         crate::sys::tie_to_this_thread(&mut command);
-        #[expect(clippy::zombie_processes, reason = "the supervisor reaps every child")]
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         // Before the relays start, because it voids whatever was seen earlier.
         feed.tell(Observation::Spawned { pid: child.id() as i32 });
