@@ -39,7 +39,7 @@ pub fn launcher() -> String {
 }
 
 /// The absolute path of a tool, so that a test may give its subject any `PATH`.
-pub(crate) fn tool(name: &str) -> String {
+pub fn tool(name: &str) -> String {
     let mut directories = search_path().into_iter().map(|directory| directory.join(name));
     let path = directories.find(|path| path.is_file());
     path.unwrap_or_else(|| panic!("the tests need `{name}` on PATH")).display().to_string()

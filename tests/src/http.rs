@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
 
 use crate::{Check, ensure, secs};
 
@@ -35,14 +36,24 @@ pub fn get(address: &str, path: &str) -> Check<Response> {
 
 /// Sends a request without a body to `IP:PORT`.
 pub fn request(method: &str, address: &str, path: &str) -> Check<Response> {
+    // Longer than etcd's own request time-out, so that its failures are seen as answers.
+    request_within(secs(15), method, address, path)
+}
+
+/// Like [`request`], with a time-out for connecting and for each read.
+pub fn request_within(
+    timeout: Duration,
+    method: &str,
+    address: &str,
+    path: &str,
+) -> Check<Response> {
     let describe = |problem: String| format!("{method} {address}{path}: {problem}");
-    let text = exchange(method, address, path).map_err(|error| describe(error.to_string()))?;
+    let text =
+        exchange(timeout, method, address, path).map_err(|error| describe(error.to_string()))?;
     parse(&text).ok_or_else(|| describe(format!("not HTTP: {text:?}")))
 }
 
-fn exchange(method: &str, address: &str, path: &str) -> io::Result<String> {
-    // Longer than etcd's own request time-out, so that its failures are seen as answers.
-    let timeout = secs(15);
+fn exchange(timeout: Duration, method: &str, address: &str, path: &str) -> io::Result<String> {
     let socket: SocketAddr = address.parse().map_err(io::Error::other)?;
     let mut stream = TcpStream::connect_timeout(&socket, timeout)?;
     stream.set_read_timeout(Some(timeout))?;

@@ -1,0 +1,112 @@
+//! The two verdicts of the truth table: a member is live throughout, or is found stuck.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use serde_json::Value;
+
+use crate::scorecard::Trial;
+use crate::{Member, PATIENCE, STALL_TIMEOUT, ensure, poll_until, secs};
+
+/// The `--disk-stall-timeout` of a watched member.
+pub const DISK_STALL_TIMEOUT: Duration = secs(7);
+/// Long enough for a false stall to show, where no disk call is involved.
+pub const WATCH: Duration = secs(STALL_TIMEOUT.as_secs() + 4);
+
+const METRICS_PORT: u16 = 22381;
+/// For a wait that ends by itself, such as the load of a large database.
+const LONGEST_CASE: Duration = secs(600);
+
+impl Member {
+    /// Sets it up for the truth table: a plain metrics listener, a short disk time-out, a recording.
+    pub fn watched(&mut self) -> &mut Self {
+        let (url, recording) = (format!("http://{}", self.metrics_address()), self.recording());
+        self.flag("listen-metrics-urls", url).option("record", recording.display());
+        self.option("disk-stall-timeout", format!("{}s", DISK_STALL_TIMEOUT.as_secs()))
+    }
+
+    /// `IP:PORT` of a watched member's metrics listener.
+    pub fn metrics_address(&self) -> String {
+        format!("{}:{METRICS_PORT}", self.ip())
+    }
+
+    /// The file that a watched member records to.
+    pub fn recording(&self) -> PathBuf {
+        self.work_dir().with_file_name("recording.jsonl")
+    }
+
+    /// Sees `/livez` pass at every poll for `duration`. An empty `case` is not scored.
+    #[track_caller]
+    pub fn expect_live(&self, case: &str, duration: Duration) {
+        let start = Instant::now();
+        self.expect_live_until(case, || start.elapsed() > duration);
+    }
+
+    /// Sees `/livez` pass at every poll until `done`.
+    #[track_caller]
+    pub fn expect_live_until(&self, case: &str, mut done: impl FnMut() -> bool) {
+        poll_until("the launcher's port", PATIENCE, || self.get("/livez"));
+        let (trial, start, alarms) = (Trial::begin(self, case), Instant::now(), self.stalls());
+        let mut seen = Ok(());
+        let mut finished = false;
+        while seen.is_ok() && !finished {
+            thread::sleep(Duration::from_millis(100));
+            assert!(start.elapsed() < LONGEST_CASE, "{case}: no end after {LONGEST_CASE:?}");
+            finished = done();
+            seen = self.answers("/livez", 200).map(drop);
+        }
+        // The log also has a verdict that came and went between two polls.
+        let stalls = self.stalls();
+        let seen = seen.and(ensure(stalls == alarms, format_args!("{:?}", stalls.last())));
+        trial.end_live(seen.is_ok());
+        self.keep_recording(case);
+        if let Err(seen) = seen {
+            panic!("{case}: {} was live for only {:.1?}: {seen}", self.name(), start.elapsed());
+        }
+    }
+
+    /// Waits until `/livez` fails `check`, sees `/readyz` fail too, and returns the status.
+    /// The scorecard counts the delay from this call.
+    #[track_caller]
+    pub fn expect_stuck(&self, case: &str, check: &str) -> Value {
+        let (trial, start) = (Trial::begin(self, case), Instant::now());
+        let look = || {
+            let body = self.answers("/livez", 503)?;
+            ensure(body.contains(&format!("[-]{check} failed: ")), body)
+        };
+        let mut seen = look();
+        while seen.is_err() && start.elapsed() < PATIENCE {
+            thread::sleep(Duration::from_millis(100));
+            seen = look();
+        }
+        let delay = seen.is_ok().then(|| start.elapsed());
+        let (readyz, status) = (self.readyz(), self.status());
+        let timeout = if check == "disk" { DISK_STALL_TIMEOUT } else { STALL_TIMEOUT };
+        trial.end_stuck(check, delay, timeout);
+        self.keep_recording(case);
+        if let Err(seen) = seen {
+            panic!("{case}: {check} did not fail on {}: {seen}\n{status}", self.name());
+        }
+        assert_eq!(readyz.code, 503, "{case}: a stuck member is unready");
+        assert_eq!(status["live"], false, "{case}: {status}");
+        status
+    }
+
+    /// The `not live` lines of the launcher's log.
+    pub fn stalls(&self) -> Vec<Value> {
+        self.launcher_log().into_iter().filter(|line| line["message"] == "not live").collect()
+    }
+
+    /// Copies the recording so far to the directory that `RECORDINGS` names, if it is set.
+    fn keep_recording(&self, case: &str) {
+        let Some(directory) = env::var_os("RECORDINGS").filter(|_| !case.is_empty()) else {
+            return;
+        };
+        let words = case.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
+        let name = words.collect::<Vec<_>>().join("-").to_lowercase() + ".jsonl";
+        // Lines are written through a queue.
+        thread::sleep(Duration::from_millis(300));
+        fs::copy(self.recording(), PathBuf::from(directory).join(name)).expect("a copy");
+    }
+}
