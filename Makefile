@@ -1,8 +1,10 @@
-# make run    start one member on loopback
-# make test   run every test; SUITE_ARGS=phases narrows the suite to names that contain "phases"
-# make lint   check formatting, clippy and shellcheck
+# make run         start one member on loopback
+# make test        run the tests; SUITE_ARGS=phases narrows the suite to names that contain "phases"
+# make test-heavy  run the tests that need root or a large database
+# make scorecard   try the faults on the launcher and on the stock probes, side by side; needs root
+# make lint        check formatting, clippy and shellcheck
 #
-# ETCD=/path/to/etcd makes `run` and `test` use that etcd.
+# ETCD=/path/to/etcd makes them use that etcd.
 
 # No variable here starts with ETCD_: make exports overrides, and etcd takes those as settings.
 VERSIONS := 3.4.23 3.5.16 3.5.30
@@ -11,11 +13,13 @@ FETCHED := $(VERSIONS:%=$(TARGET)/etcd/%/etcd)
 GIVEN := $(if $(ETCD),$(or $(shell command -v '$(ETCD)'),$(error ETCD=$(ETCD) is not a program)))
 TO_RUN := $(or $(GIVEN),$(shell command -v etcd),$(lastword $(FETCHED)))
 TO_TEST := $(or $(GIVEN),$(FETCHED))
+NEWEST := $(or $(GIVEN),$(lastword $(FETCHED)))
+ROWS := $(abspath $(TARGET)/scorecard.tsv)
 LISTEN := 127.0.0.1:9095
 # The tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS := 6
 
-.PHONY: build run test lint
+.PHONY: build run test test-heavy scorecard lint
 
 build:
 	cargo build --workspace
@@ -40,10 +44,20 @@ test: build $(TO_TEST)
 	done; \
 	[ -z "$$failed" ] || { echo "The suite failed on$$failed" >&2; exit 1; }
 
-# --all-targets leaves out the suite, which runs only by name.
+test-heavy: build $(NEWEST)
+	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test heavy -- --test-threads 2 $(SUITE_ARGS)
+
+# The table is printed even if a test fails: a wrong verdict of the launcher belongs in it.
+scorecard: build $(NEWEST)
+	@rm -f $(ROWS); export SCORECARD=$(ROWS) TEST_ETCD=$(abspath $(NEWEST)); failed=0; \
+	cargo test --workspace --test suite -- --test-threads $(TEST_THREADS) table:: >&2 || failed=1; \
+	cargo test --workspace --test heavy -- --test-threads 2 >&2 || failed=1; \
+	scripts/scorecard $(ROWS) && exit $$failed
+
+# --all-targets leaves out the targets that run only by name.
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --test suite -- -D warnings
+	cargo clippy --workspace --all-targets --test suite --test heavy -- -D warnings
 	grep -rlE --exclude-dir=target --exclude-dir=.git --exclude='*.md' '^#!.*\b(ba)?sh\b' . | xargs shellcheck
 
 $(TARGET)/etcd/%/etcd:

@@ -1,11 +1,50 @@
 //! Ways to hold up a stock etcd.
 
 use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, chown};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use nix::fcntl::{Flock, FlockArg};
+use nix::fcntl::{FcntlArg, Flock, FlockArg, fcntl};
+use nix::sys::stat::Mode;
+use nix::unistd::{geteuid, mkfifo};
 
-use crate::Member;
-use crate::binaries::tool;
+use crate::binaries::{command, tool};
+use crate::namespace::unshare;
+use crate::{Member, Outcome, PATIENCE, Process, ensure, poll_until};
+
+const NOBODY: u32 = 65534;
+
+/// A named pipe that is held open, and read only on request.
+pub struct Pipe {
+    /// Where it is.
+    pub path: String,
+    ends: File,
+}
+
+impl Pipe {
+    /// Makes one with room for all that etcd logs while it starts.
+    pub fn new(path: &Path) -> Self {
+        mkfifo(path, Mode::S_IRWXU).expect("the directory is ours");
+        let ends = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path);
+        let ends = ends.expect("the pipe is ours");
+        fcntl(&ends, FcntlArg::F_SETPIPE_SZ(256 << 10)).expect("a larger pipe");
+        Self { path: path.display().to_string(), ends }
+    }
+
+    /// Leaves no room for a single byte.
+    pub fn fill(&self) {
+        for size in [4096, 1] {
+            while (&self.ends).write(&vec![b'\n'; size]).is_ok() {}
+        }
+    }
+
+    /// Empties it.
+    pub fn drain(&self) {
+        while (&self.ends).read(&mut [0; 4096]).is_ok() {}
+    }
+}
 
 impl Member {
     /// Takes the lock on its database, as another etcd would, until the result is dropped.
@@ -24,7 +63,7 @@ impl Member {
         for _ in 0..30 {
             self.etcdctl_ok(&["put", "key", &"x".repeat(4000)]);
         }
-        let wal = self.data_dir().join("member/wal/0000000000000000-0000000000000000.wal");
+        let wal = self.first_wal();
         self.kill().bare(false).wrap(&[
             &tool("strace"),
             "--follow-forks",
@@ -34,5 +73,68 @@ impl Member {
             "--inject=read:delay_enter=200ms",
             &format!("--trace-path={}", wal.display()),
         ])
+    }
+
+    /// The file that holds the first 64 MB of its WAL.
+    pub fn first_wal(&self) -> PathBuf {
+        self.data_dir().join("member/wal/0000000000000000-0000000000000000.wal")
+    }
+
+    /// Delays these system calls of the running etcd, on one file or on any, until the result is
+    /// dropped.
+    #[track_caller]
+    pub fn delay_calls(&self, calls: &str, file: Option<&Path>, delay: Duration) -> Process {
+        let mut words = vec![tool("strace"), "--follow-forks".into(), "--output=/dev/null".into()];
+        words.push(format!("--attach={}", self.etcd().pid));
+        words.push(format!("--trace={calls}"));
+        words.push(format!("--inject={calls}:delay_enter={}ms", delay.as_millis()));
+        words.extend(file.map(|file| format!("--trace-path={}", file.display())));
+        let strace = Process::spawn(&words, &[], &self.work_dir());
+        poll_until("strace to attach, for which Yama may demand root", PATIENCE, || {
+            ensure(strace.stderr().contains(" attached"), strace.stderr())
+        });
+        strace
+    }
+
+    /// Restarts it so that its raft loop waits for ever, on a channel, once the WAL has 64 MB.
+    pub fn park_raft_at_next_wal(&mut self) -> &mut Self {
+        // Another goroutine opens the next WAL file ahead of time, and a pipe never opens.
+        let next = self.kill().data_dir().join("member/wal/0.tmp");
+        let _ = fs::remove_file(&next);
+        mkfifo(&next, Mode::S_IRWXU).expect("the directory is ours");
+        self.start()
+    }
+
+    /// Runs it as a user other than root, and so without capabilities.
+    pub fn unprivileged(&mut self) -> &mut Self {
+        if !geteuid().is_root() {
+            return self;
+        }
+        let work = self.work_dir();
+        for directory in work.ancestors().take(2) {
+            chown(directory, Some(NOBODY), Some(NOBODY)).expect("we are root");
+        }
+        // The originals may lie where only root can reach them.
+        let programs = [crate::launcher(), crate::etcd()];
+        Outcome::of(command(tool("cp")).args(&programs).arg(&work)).success();
+        let [launcher, etcd] = programs.map(|path| {
+            work.join(Path::new(&path).file_name().expect("a file")).display().to_string()
+        });
+        let script = format!(
+            "exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups --bounding-set=-all \
+             --pdeathsig=keep '{launcher}' \"$@\""
+        );
+        let words = [vec!["--".to_owned(), etcd], self.etcd_args()].concat();
+        self.wrap(&["sh", "-c", &script]).command(&words)
+    }
+
+    /// Gives it a `/dev` of its own with a `termination-log`, and returns where that file lies.
+    pub fn with_termination_log(&mut self) -> PathBuf {
+        let script = "mkdir dev && touch dev/null dev/urandom dev/termination-log && \
+            mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom && \
+            mount --no-mtab --rbind dev /dev && exec \"$@\"";
+        let mut words = unshare(&["--mount", "--propagation=private"]);
+        words.extend(["sh", "-c", script, "sh"].map(String::from));
+        self.wrap(&words).work_dir().join("dev/termination-log")
     }
 }

@@ -47,18 +47,30 @@ pub fn request_within(
     address: &str,
     path: &str,
 ) -> Check<Response> {
+    send(timeout, method, address, path, "")
+}
+
+/// Sends a POST request to `IP:PORT`.
+pub fn post(timeout: Duration, address: &str, path: &str, body: &str) -> Check<Response> {
+    send(timeout, "POST", address, path, body)
+}
+
+fn send(timeout: Duration, method: &str, address: &str, path: &str, body: &str) -> Check<Response> {
+    // HTTP/1.0 rules out chunks and keep-alive.
+    let length =
+        if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    let request = format!("{method} {path} HTTP/1.0\r\nHost: {address}\r\n{length}\r\n{body}");
     let describe = |problem: String| format!("{method} {address}{path}: {problem}");
-    let text =
-        exchange(timeout, method, address, path).map_err(|error| describe(error.to_string()))?;
+    let text = exchange(timeout, address, &request).map_err(|error| describe(error.to_string()))?;
     parse(&text).ok_or_else(|| describe(format!("not HTTP: {text:?}")))
 }
 
-fn exchange(timeout: Duration, method: &str, address: &str, path: &str) -> io::Result<String> {
+fn exchange(timeout: Duration, address: &str, request: &str) -> io::Result<String> {
     let socket: SocketAddr = address.parse().map_err(io::Error::other)?;
     let mut stream = TcpStream::connect_timeout(&socket, timeout)?;
     stream.set_read_timeout(Some(timeout))?;
-    // HTTP/1.0 rules out chunks and keep-alive.
-    stream.write_all(format!("{method} {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes())?;
+    stream.set_write_timeout(Some(timeout))?;
+    stream.write_all(request.as_bytes())?;
     let mut text = String::new();
     stream.read_to_string(&mut text)?;
     Ok(text)

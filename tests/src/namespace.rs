@@ -40,3 +40,14 @@ pub fn in_own_network(test: impl FnOnce()) {
     );
     assert!(code == 0 && stdout.contains(" 1 passed"), "in its own network:\n{stdout}{stderr}");
 }
+
+/// Silently drops the packets that match an nftables expression, in place of any dropped before.
+///
+/// Only for use within [`in_own_network`].
+pub fn drop_packets(matching: Option<&str>) {
+    assert!(env::var_os(INSIDE).is_some(), "the machine's own network is left alone");
+    let rule = matching.map(|matching| format!("{matching} drop;")).unwrap_or_default();
+    let chain = format!("chain input {{ type filter hook input priority 0; {rule} }};");
+    let rules = format!("add table ip test; delete table ip test; table ip test {{ {chain} }}");
+    Outcome::of(command(tool("nft")).arg(rules)).success();
+}

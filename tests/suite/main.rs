@@ -8,3 +8,4 @@ mod phases;
 mod readiness;
 mod routes;
 mod settings;
+mod table;

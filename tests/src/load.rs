@@ -1,0 +1,66 @@
+//! Work for etcd, through its JSON gateway: far cheaper than one `etcdctl` for each request.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{Check, Member, http, secs};
+
+const TIMEOUT: Duration = secs(3);
+
+/// An action that is repeated in the background until this is dropped.
+pub struct Repeating {
+    _stop: mpsc::Sender<()>,
+}
+
+impl Repeating {
+    /// Starts repeating `action`, with a pause after each time.
+    pub fn every(pause: Duration, mut action: impl FnMut() + Send + 'static) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        thread::spawn(move || {
+            action();
+            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                action();
+            }
+        });
+        Self { _stop: stop }
+    }
+}
+
+impl Member {
+    /// Calls a method of etcd's API, such as `kv/range`, on its plain client port.
+    pub fn call(&self, method: &str, request: &Value) -> Check<Value> {
+        call(self.client_url(), method, &request.to_string())
+    }
+
+    /// Tries once to write a value of about this size.
+    pub fn put_bytes(&self, bytes: usize) -> Check {
+        call(self.client_url(), "kv/put", &put(bytes)).map(drop)
+    }
+
+    /// Keeps writing values of about this size, whether or not that works.
+    pub fn keep_writing(&self, bytes: usize) -> Repeating {
+        let (url, request) = (self.client_url().to_owned(), put(bytes));
+        Repeating::every(Duration::from_millis(100), move || drop(call(&url, "kv/put", &request)))
+    }
+
+    /// Its member ID, in decimal.
+    #[track_caller]
+    pub fn id(&self) -> u64 {
+        let status = self.call("maintenance/status", &json!({})).expect("etcd serves");
+        status["header"]["member_id"].as_str().and_then(|id| id.parse().ok()).expect("an ID")
+    }
+}
+
+/// Keys and values are in base64.
+fn put(bytes: usize) -> String {
+    format!(r#"{{"key":"a2V5","value":"{}"}}"#, "eHh4".repeat(bytes.div_ceil(3)))
+}
+
+fn call(url: &str, method: &str, request: &str) -> Check<Value> {
+    let address = url.trim_start_matches("http://");
+    let body = http::post(TIMEOUT, address, &format!("/v3/{method}"), request)?.with_code(200)?;
+    serde_json::from_str(&body).map_err(|error| error.to_string())
+}

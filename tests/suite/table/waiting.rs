@@ -1,0 +1,74 @@
+//! A start that waits for something else is live, unless etcd is stopped.
+
+use std::net::TcpListener;
+
+use super::*;
+
+fn watched() -> Member {
+    let mut member = Member::new("a");
+    member.watched();
+    member
+}
+
+/// A server that takes connections and never answers, and its URL.
+fn silent_server(member: &Member) -> (TcpListener, String) {
+    let listener = TcpListener::bind((member.ip(), 0)).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    (listener, url)
+}
+
+#[track_caller]
+fn expect_waiting(member: &mut Member, case: &str, phase: &str) {
+    member.start().wait_phase(phase);
+    member.expect_live(case, WATCH);
+    member.answers("/readyz", 503).unwrap();
+    assert_eq!(member.status()["phase"], phase);
+}
+
+#[test]
+fn for_dns() {
+    // No name server can be reached from there.
+    in_own_network(|| {
+        let mut member = watched();
+        let cluster =
+            format!("a={}", member.peer_url().replace(&member.ip().to_string(), "a.invalid"));
+        expect_waiting(member.flag("initial-cluster", cluster), "Waiting for DNS", "loading");
+        member.wait_log("resolv");
+        expect_stuck_while_stopped(&member, "loading");
+    });
+}
+
+#[test]
+fn for_discovery() {
+    let mut member = watched();
+    let (server, url) = silent_server(&member);
+    member.flag("initial-cluster", "").flag("discovery", format!("{url}/token"));
+    expect_waiting(&mut member, "Waiting for discovery", "loading");
+    server.set_nonblocking(true).unwrap();
+    server.accept().expect("etcd has called");
+}
+
+#[test]
+fn for_a_peer() {
+    let mut member = watched();
+    // etcd gives each 10 s.
+    let [(_b, b), (_c, c)] = [(); 2].map(|()| silent_server(&member));
+    let cluster = format!("a={},b={b},c={c}", member.peer_url());
+    member.flag("initial-cluster", cluster).flag("initial-cluster-state", "existing");
+    expect_waiting(&mut member, "Waiting for a peer's member list", "loading");
+}
+
+#[test]
+fn for_quorum() {
+    let mut cluster = Cluster::new(3);
+    expect_waiting(cluster[0].watched(), "A cold start alone", "waiting-for-quorum");
+    expect_stuck_while_stopped(&cluster[0], "waiting-for-quorum");
+}
+
+#[test]
+fn for_the_database_lock() {
+    let mut member = watched();
+    let _lock = member.lock_database();
+    expect_waiting(&mut member, "Waiting for the database lock", "waiting-for-lock");
+    expect_stuck_while_stopped(&member, "waiting-for-lock");
+}
