@@ -46,6 +46,15 @@ impl Moment<'_> {
         self.facts.workload.threads().is_some_and(|threads| !threads.disk_calls.is_empty())
     }
 
+    /// A thread that was in a disk call at the last look has run since.
+    fn disk_answered(&self) -> bool {
+        let workload = &self.facts.workload;
+        let before = workload.previous().and_then(|process| process.threads.as_ref());
+        before.zip(workload.threads()).is_some_and(|(before, now)| {
+            before.disk_calls.iter().any(|call| !now.disk_calls.contains(call))
+        })
+    }
+
     /// Time in which etcd could not run, or in which we could not see that, is not held against it.
     fn could_run(&self) -> bool {
         self.facts.workload.threads().is_some() && !self.facts.workload.starved()
@@ -127,6 +136,12 @@ impl Checks {
         let moment = Moment { now, observed, facts, timeouts: self.timeouts, bulk };
         process::tick(&mut self.process, &moment);
         self.disk.tick(&moment);
+        // One step of a loop can be many calls: a database commit alone is two syncs.
+        if moment.disk_answered() {
+            for clock in [&mut self.responsive.clock, &mut self.raft.clock, &mut self.apply] {
+                clock.forgive_disk();
+            }
+        }
         if stopping {
             // etcd closes its listeners and ends its loops first.
             (self.responsive, self.raft, self.apply) = Default::default();

@@ -12,6 +12,8 @@ use super::workload::Workload;
 const PROOF_LIFETIME: Duration = Duration::from_millis(1250);
 /// While anything is in doubt, pages are half a second apart.
 const PAGE_LIFETIME: Duration = Duration::from_millis(2500);
+/// A page may have been gathered this long before it arrives.
+const PAGE_DELAY: Duration = Duration::from_secs(1);
 const DEFAULT_ELECTION_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Whether `moment` lies at most `age` before `now`.
@@ -155,7 +157,8 @@ impl Facts {
 
     /// Whether a leader is known, by the newest of a read, READY and the metrics.
     pub fn has_leader(&self) -> Option<bool> {
-        if self.metrics.is_some() && self.proven_at.max(self.ready_at) > self.metrics_at {
+        let led_at = self.proven_at.max(self.ready_at);
+        if self.metrics_at.is_some_and(|arrived| within(led_at, PAGE_DELAY, arrived)) {
             return Some(true);
         }
         self.metrics.as_ref().map(|metrics| metrics.has_leader)

@@ -24,6 +24,13 @@ impl Clock {
         }
     }
 
+    /// Takes back the time that was spent waiting for a disk which has since answered.
+    pub fn forgive_disk(&mut self) {
+        if self.total != self.off_disk {
+            (self.total, self.failure) = (self.off_disk, None);
+        }
+    }
+
     /// Fails the check, until the next reset, if the stall has lasted long enough.
     pub fn fail_if_over(&mut self, timeouts: Timeouts, evidence: impl FnOnce() -> String) {
         let over = self.off_disk >= timeouts.stall
