@@ -2,6 +2,7 @@
 
 mod invariants;
 mod model;
+mod recordings;
 mod rules;
 mod samples;
 

@@ -4,6 +4,9 @@ use serde_json::json;
 
 use super::*;
 
+/// etcd moves to its next WAL file at 64,000,000 bytes.
+const NEARLY_FULL: usize = 63_500_000;
+
 for_each_role!(a_parked_raft_loop_is_stuck, a_dead_apply_loop_is_stuck);
 
 fn a_parked_raft_loop_is_stuck(role: Role) {
@@ -12,22 +15,22 @@ fn a_parked_raft_loop_is_stuck(role: Role) {
     cluster[victim].park_raft_at_next_wal();
     cluster.iter().for_each(wait_recovery);
     let member = &cluster[victim];
-    let wal_bytes = || member.etcd_metrics().value("etcd_disk_wal_write_bytes_total");
-    let fill_wal = |up_to: f64| {
-        poll_until("a full WAL", PATIENCE * 2, || {
-            let written = wal_bytes();
-            if written < up_to {
-                let _ = cluster[cluster.leader()].put_bytes(1_000_000);
-            }
-            ensure(written >= up_to, written)
-        });
-    };
-    // The load may cause elections, so the role is settled just before the end.
-    fill_wal(62e6);
+    poll_until("a WAL that is nearly full", PATIENCE * 2, || {
+        let written = member.etcd_metrics().value("etcd_disk_wal_write_bytes_total") as usize;
+        let (room, leader) = (NEARLY_FULL.saturating_sub(written), &cluster[cluster.leader()]);
+        // Half at a time, because the member may lag behind the leader.
+        let size = (room / 2).min(1_000_000);
+        (0..room / 2 / size.max(1)).try_for_each(|_| leader.put_bytes(size))?;
+        ensure(room < 300_000, written)
+    });
+    // The load may have caused elections.
     role.give_to(&cluster, victim);
-    fill_wal(64e6);
-    let _writes = cluster[if role == Role::Learner { 0 } else { victim }].keep_writing(100);
-    member.expect_stuck(&format!("Raft loop parked; {role}"), "raft");
+    let leader = &cluster[cluster.leader()];
+    thread::scope(|scope| {
+        scope.spawn(|| leader.put_bytes(1_000_000));
+        let _writes = leader.keep_writing(100);
+        member.expect_stuck(&format!("Raft loop parked; {role}"), "raft");
+    });
     for other in cluster.iter().filter(|other| other.name() != member.name()) {
         assert!(other.stalls().is_empty(), "{:?}", other.stalls());
     }

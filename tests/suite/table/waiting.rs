@@ -40,12 +40,18 @@ fn for_dns() {
 
 #[test]
 fn for_discovery() {
+    let mut service = Member::new("service");
+    service.bare(true).flag("enable-v2", true).start().wait_etcd();
+    let address = service.client_url().trim_start_matches("http://");
+    let size = http::request("PUT", address, "/v2/keys/token/_config/size?value=3").unwrap();
+    size.with_code(201).unwrap();
+
     let mut member = watched();
-    let (server, url) = silent_server(&member);
-    member.flag("initial-cluster", "").flag("discovery", format!("{url}/token"));
+    let url = format!("{}/v2/keys/token", service.client_url());
+    member.flag("initial-cluster", "").flag("discovery", url);
     expect_waiting(&mut member, "Waiting for discovery", "loading");
-    server.set_nonblocking(true).unwrap();
-    server.accept().expect("etcd has called");
+    let registered = service.etcd_get("/v2/keys/token").unwrap().body;
+    assert!(registered.contains(member.peer_url()), "{registered}");
 }
 
 #[test]
@@ -71,4 +77,23 @@ fn for_the_database_lock() {
     let _lock = member.lock_database();
     expect_waiting(&mut member, "Waiting for the database lock", "waiting-for-lock");
     expect_stuck_while_stopped(&member, "waiting-for-lock");
+}
+
+#[test]
+fn for_a_snapshot() {
+    // A leader that has cut its log sends a new member a snapshot.
+    let mut cluster = serving(1, |member| member.flag("snapshot-count", 5));
+    (0..10).for_each(|_| drop(cluster[0].etcdctl_ok(&["put", "key", "value"])));
+    let learner = cluster.add_learner().watched();
+    let lock = learner.lock_database();
+    learner.start().wait_phase("waiting-for-lock");
+    let slow = learner.delay_calls("fsync", None, secs(4));
+    drop(lock);
+    learner.expect_live_until("", || learner.status()["reason"] == "receiving a snapshot");
+    learner.answers("/readyz", 503).unwrap();
+
+    learner.etcd().signal(SIGSTOP);
+    drop(slow);
+    expect_stuck_while_stopped(learner, "catching-up");
+    learner.wait_phase("learner");
 }
