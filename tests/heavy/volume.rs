@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::{env, fs, thread};
+use std::{env, fs, process, thread};
 
 use etcd_launcher_tests::Member;
 use tempfile::NamedTempFile;
@@ -36,7 +36,8 @@ pub fn in_own_mounts(test: impl FnOnce()) {
     let thread = thread::current();
     let output = run(Command::new("unshare")
         .arg("--mount")
-        .arg(env::current_exe().expect("the test binary has a path"))
+        // This path outlives a rebuild of the test binary.
+        .arg(format!("/proc/{}/exe", process::id()))
         .args(["--exact", thread.name().expect("a test's thread has the test's name")])
         .arg("--nocapture")
         .env(INSIDE, "1"));
