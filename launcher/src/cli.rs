@@ -12,7 +12,9 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 
 pub use self::listen::Listen;
 use self::options::{Cli, Command};
-pub use self::options::{LogStyle, OnStuck, Options, ProbeOptions, Route, StatusOptions};
+pub use self::options::{
+    LogStyle, MembershipOptions, OnStuck, Options, ProbeOptions, Route, StatusOptions,
+};
 use crate::exit::{self, Failure};
 use crate::settings::Invocation;
 

@@ -15,6 +15,7 @@ use tokio::net::{TcpStream, UnixStream};
 
 use crate::settings::Url;
 use crate::text::error_chain;
+use crate::tls::{ClientTls, with_cure};
 
 const BODY_LIMIT: usize = 1 << 20;
 const READ_BUFFER: usize = 32 << 10;
@@ -39,7 +40,21 @@ impl Endpoint {
         Some(Self::Tcp { host: url.host().to_owned(), port })
     }
 
-    pub async fn connect(&self) -> io::Result<Box<dyn Stream>> {
+    /// `protocol` is offered in the TLS handshake, if there is one.
+    pub async fn connect(
+        &self,
+        tls: Option<&ClientTls>,
+        protocol: &str,
+    ) -> io::Result<Box<dyn Stream>> {
+        let stream = self.connect_plainly().await?;
+        match (tls, self) {
+            (None, _) => Ok(stream),
+            (Some(tls), Self::Tcp { host, .. }) => tls.handshake(stream, host, protocol).await,
+            (Some(tls), Self::Unix(_)) => tls.handshake(stream, "localhost", protocol).await,
+        }
+    }
+
+    async fn connect_plainly(&self) -> io::Result<Box<dyn Stream>> {
         let (host, port) = match self {
             Self::Unix(path) => return Ok(Box::new(UnixStream::connect(path).await?)),
             Self::Tcp { host, port } => (host.as_str(), *port),
@@ -88,16 +103,21 @@ impl Page {
 #[derive(Debug)]
 pub struct Client {
     endpoint: Endpoint,
+    tls: Option<ClientTls>,
     connection: Option<SendRequest<Empty<Bytes>>>,
 }
 
 fn failed(error: hyper::Error) -> io::Error {
-    io::Error::other(error_chain(&error))
+    io::Error::other(with_cure(error_chain(&error)))
 }
 
 impl Client {
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, connection: None }
+        Self { endpoint, tls: None, connection: None }
+    }
+
+    pub fn with_tls(self, tls: Option<ClientTls>) -> Self {
+        Self { tls, ..self }
     }
 
     /// Makes sure of a connection, so that a caller can tell an unreachable server from a silent one.
@@ -107,7 +127,7 @@ impl Client {
         {
             return Ok(self.connection.insert(open));
         }
-        let stream = TokioIo::new(self.endpoint.connect().await?);
+        let stream = TokioIo::new(self.endpoint.connect(self.tls.as_ref(), "http/1.1").await?);
         let (sender, connection) =
             Builder::new().max_buf_size(READ_BUFFER).handshake(stream).await.map_err(failed)?;
         tokio::spawn(connection);

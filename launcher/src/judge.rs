@@ -18,7 +18,7 @@ use std::time::Duration;
 use self::checks::Checks;
 pub use self::checks::{LIVENESS_CHECKS, Timeouts};
 use self::facts::Facts;
-pub use self::needs::{Cadence, Needs};
+pub use self::needs::{Cadence, Candidate, Needs};
 use self::observation::{Hint, Observation, Role};
 pub use self::phase::Phase;
 use self::phase::Timeline;
@@ -65,6 +65,7 @@ pub struct Judge {
     stop_requested: bool,
     /// Seen as a learner, and not only in a replay of its own history.
     was_learner: bool,
+    promotion_wanted: bool,
     promotions: u64,
     changes: u64,
     alarm_changes: u64,
@@ -82,6 +83,7 @@ impl Judge {
             warnings: BTreeMap::new(),
             stop_requested: false,
             was_learner: false,
+            promotion_wanted: false,
             promotions: 0,
             changes: 0,
             alarm_changes: 0,
@@ -99,6 +101,7 @@ impl Judge {
                 self.warnings.insert(topic.clone(), text.clone());
             }
             Observation::Warning { topic, text: None } => drop(self.warnings.remove(topic)),
+            Observation::PromotionWanted => self.promotion_wanted = true,
             Observation::StopRequested => self.stop_requested = true,
             Observation::Hint(Hint::AlarmChanged) => self.alarm_changes += 1,
             Observation::Hint(Hint::Changed) => self.changes += 1,
@@ -155,6 +158,11 @@ impl Judge {
         let failed = |v: Verdict| Some(format!("{}: {}", v.check, v.failure?));
         let reasons: Vec<_> = self.liveness().into_iter().filter_map(failed).collect();
         (!reasons.is_empty()).then(|| format!("stuck: {}", reasons.join("; ")))
+    }
+
+    /// Whether the member has had a phase. Until then it counts as loading.
+    pub fn has_begun(&self) -> bool {
+        self.timeline.has_begun()
     }
 
     /// What the member is doing.

@@ -11,6 +11,7 @@ mod http;
 mod init;
 pub mod judge;
 mod logging;
+mod membership;
 mod monitor;
 pub mod observe;
 pub mod record;
@@ -20,6 +21,7 @@ mod run;
 pub mod settings;
 mod sys;
 mod text;
+mod tls;
 
 use cli::Request;
 

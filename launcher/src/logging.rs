@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
 
@@ -29,7 +30,11 @@ pub fn start(options: &Options, stderr: Sink) {
         LogStyle::Text => layer.boxed(),
         LogStyle::Json => layer.json().flatten_event(true).boxed(),
     };
-    let subscriber = tracing_subscriber::registry().with(options.log.clone()).with(layer);
+    // The traces of libraries could show an auth token.
+    let own = filter_fn(|event| {
+        ["etcd_launcher", "healthz"].iter().any(|own| event.target().starts_with(own))
+    });
+    let subscriber = tracing_subscriber::registry().with(options.log.clone()).with(own).with(layer);
     tracing::subscriber::set_global_default(subscriber).expect("logging is started once");
     // The default hook writes to stderr itself, and would wait for a stalled reader.
     std::panic::set_hook(Box::new(|panic| {

@@ -54,6 +54,7 @@ pub struct Monitor {
 #[derive(Default)]
 struct Logged {
     phase: Option<Phase>,
+    obstacle: Option<String>,
     stuck_on: Vec<&'static str>,
     ready: bool,
     promotions: u64,
@@ -136,14 +137,22 @@ impl Monitor {
     /// kubelet drops the body of a failed probe, so the log is where its reason is found.
     /// `at_ms` is the time that `replay` shows.
     fn log_changes(&mut self, judge: &Judge, at_ms: u64) {
+        if !judge.has_begun() {
+            return;
+        }
         let logged = &mut self.logged;
         let (phase, reason) = (judge.phase(), || one_line(&judge.reason()));
         if judge.promotions() > std::mem::replace(&mut logged.promotions, judge.promotions()) {
             info!(at_ms, "promoted to voter");
         }
+        // Before etcd runs, the reason is all that tells what stands in the way.
+        let obstacle = matches!(phase, Phase::Initializing | Phase::Joining).then(reason);
         if logged.phase.replace(phase) != Some(phase) {
             info!(%phase, reason = reason(), at_ms, "phase changed");
+        } else if obstacle.is_some() && obstacle != logged.obstacle {
+            info!(%phase, reason = reason(), at_ms, "still waiting");
         }
+        logged.obstacle = obstacle;
         let stuck_on = Verdict::failed(&judge.liveness());
         if stuck_on != logged.stuck_on {
             match &stuck_on[..] {

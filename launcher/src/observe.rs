@@ -24,7 +24,7 @@ use self::notify::NotifySocket;
 use self::plan::{Listener, Plan};
 use self::procfs::Proc;
 use crate::judge::observation::{Member, Observation};
-use crate::judge::{Cadence, Needs, TICK};
+use crate::judge::{Cadence, Needs, Phase, TICK};
 
 /// An observer's line to the judge.
 #[derive(Clone, Debug)]
@@ -43,11 +43,15 @@ impl Feed {
         self.tell(Observation::Warning { topic: topic.to_owned(), text: text.into() });
     }
 
-    fn needs(&self) -> Needs {
+    pub fn preparing(&self, phase: Phase, reason: String) {
+        self.tell(Observation::Preparing { phase, reason });
+    }
+
+    pub fn needs(&self) -> Needs {
         *self.needs.borrow()
     }
 
-    async fn until(&mut self, condition: impl FnMut(&Needs) -> bool) {
+    pub async fn until(&mut self, condition: impl FnMut(&Needs) -> bool) {
         if self.needs.wait_for(condition).await.is_err() {
             std::future::pending().await
         }
@@ -88,16 +92,23 @@ impl Pacer {
     }
 }
 
-/// Observes the child for as long as it runs. `plan` is known if the child is etcd itself.
+/// Observes the child for as long as it runs. `plans` starts with one if the child is etcd itself,
+/// and gets one when a script has become etcd.
 ///
 /// A script may start etcd without exec'ing it. That etcd names itself by sending READY, and is
 /// observed in the script's place until it ends.
-pub(crate) async fn follow(child: Pid, plan: Option<Plan>, notify: NotifySocket, feed: Feed) {
+pub(crate) async fn follow(
+    child: Pid,
+    plans: watch::Sender<Option<Plan>>,
+    notify: NotifySocket,
+    feed: Feed,
+) {
     let mut subject = child;
-    let mut observers = start(subject, plan, &feed);
+    let mut observers = start(subject, &plans, &feed);
     let turn_to = |pid: Pid| {
         feed.tell(Observation::Spawned { pid: pid.as_raw() });
-        (pid, start(pid, None, &feed))
+        plans.send_replace(None);
+        (pid, start(pid, &plans, &feed))
     };
     loop {
         tokio::select! {
@@ -119,7 +130,7 @@ pub(crate) async fn follow(child: Pid, plan: Option<Plan>, notify: NotifySocket,
     }
 }
 
-fn start(pid: Pid, plan: Option<Plan>, feed: &Feed) -> JoinSet<()> {
+fn start(pid: Pid, plans: &watch::Sender<Option<Plan>>, feed: &Feed) -> JoinSet<()> {
     let proc = Proc::of(pid);
     let problem = proc.as_ref().err();
     feed.warn(
@@ -129,16 +140,18 @@ fn start(pid: Pid, plan: Option<Plan>, feed: &Feed) -> JoinSet<()> {
     let proc = proc.ok();
     let mut observers = JoinSet::new();
     observers.spawn(process::watch(proc.clone(), feed.clone()));
-    observers.spawn(watch_etcd(proc, plan, feed.clone()));
+    observers.spawn(watch_etcd(proc, plans.clone(), feed.clone()));
     observers
 }
 
-async fn watch_etcd(proc: Option<Proc>, plan: Option<Plan>, feed: Feed) {
-    let plan = match (plan, &proc) {
+async fn watch_etcd(proc: Option<Proc>, plans: watch::Sender<Option<Plan>>, feed: Feed) {
+    let known = plans.borrow().clone();
+    let plan = match (known, &proc) {
         (Some(plan), _) => plan,
         (None, Some(proc)) => await_etcd(proc, &feed).await,
         (None, None) => return,
     };
+    plans.send_replace(Some(plan.clone()));
     feed.warn("command", None);
     for (n, warning) in plan.warnings.iter().enumerate() {
         feed.warn(&format!("settings {n}"), warning.clone());

@@ -1,5 +1,6 @@
 //! Running a command under the launcher: open the port, start the child, supervise it to its end.
 
+mod prepare;
 mod supervisor;
 
 use std::os::unix::process::CommandExt;
@@ -7,13 +8,16 @@ use std::process::Command;
 
 use tracing::info;
 
-use self::supervisor::Supervisor;
+pub use self::prepare::NOT_JOINING;
+use self::prepare::prepare;
+use self::supervisor::{Supervisor, write_termination_log};
 use crate::cli::{Launch, Options};
 use crate::exit::Failure;
 use crate::init::{Child, Kind, Program, Signals};
+use crate::membership::{Membership, promote};
 use crate::monitor::Monitor;
 use crate::observe::notify::NotifySocket;
-use crate::observe::plan::{Listener, Plan};
+use crate::observe::plan::Listener;
 use crate::record::Recorder;
 use crate::relay::Output;
 use crate::routes::Routes;
@@ -49,9 +53,10 @@ pub fn run(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
 async fn launch(
     options: &Options,
     program: &Program,
-    mut invocation: Invocation,
+    invocation: Invocation,
     output: &Output,
 ) -> Result<u8, Failure> {
+    let membership = Membership::of(&options.membership)?;
     let signals = Signals::take_over().map_err(Failure::starting("handle signals"))?;
     let listen = options.address.listen;
     let listener = listen.bind().map_err(Failure::starting(format!("listen on {listen}")))?;
@@ -72,14 +77,11 @@ async fn launch(
     let feed = monitor.feed.clone();
     let mut supervisor = Supervisor::new(options, signals, monitor);
 
-    // The config file and the data directory may be slow to read, and the port must answer meanwhile.
     let (is_etcd, may_add) = (program.kind == Kind::Etcd, !options.no_metrics_listener);
-    let planning = tokio::task::spawn_blocking(move || {
-        let cwd = std::env::current_dir().unwrap_or_default();
-        (is_etcd.then(|| Plan::before_start(&mut invocation, &cwd, may_add)), invocation)
-    });
-    let Some(planned) = supervisor.unless_stopped(planning).await else { return Ok(0) };
-    let (plan, invocation) = planned.map_err(|error| Failure::starting("plan")(error.into()))?;
+    let preparing = prepare(invocation, is_etcd, may_add, membership.as_ref(), &feed);
+    let Some(prepared) = supervisor.unless_stopped(preparing).await else { return Ok(0) };
+    let (invocation, plan) =
+        prepared.inspect_err(|failure| write_termination_log(&failure.message))?;
 
     let notify = NotifySocket::bind().map_err(Failure::starting("open a notify socket"))?;
     let child = Child::spawn(&program.path, invocation, &notify.address, output, &feed)
@@ -88,6 +90,10 @@ async fn launch(
     if let Some(Listener::Added(ip)) = plan.as_ref().map(|plan| &plan.listener) {
         info!("added a plain metrics listener on {ip} to etcd's settings, to observe it by");
     }
-    tokio::spawn(observe::follow(child.pid, plan, notify, feed));
+    let (plans, known_plans) = tokio::sync::watch::channel(plan);
+    if let Some(membership) = membership {
+        tokio::spawn(promote(membership, known_plans, feed.clone()));
+    }
+    tokio::spawn(observe::follow(child.pid, plans, notify, feed));
     Ok(supervisor.supervise(child, is_etcd).await)
 }

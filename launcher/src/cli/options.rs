@@ -71,6 +71,8 @@ pub struct Options {
     /// Add no metrics listener to etcd's settings
     #[arg(long, value_parser = BoolishValueParser::new())]
     pub no_metrics_listener: bool,
+    #[command(flatten)]
+    pub membership: MembershipOptions,
     /// Write every observation to this file, for `replay`
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
@@ -80,6 +82,31 @@ pub struct Options {
     /// Their format [default: text on a terminal, else json]
     #[arg(long, value_name = "STYLE")]
     pub log_style: Option<LogStyle>,
+}
+
+#[derive(Debug, Args)]
+pub struct MembershipOptions {
+    /// If this member is a learner, have it promoted once it has caught up
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub promote: bool,
+    /// If this member has no data, join the cluster at these client URLs; implies --promote
+    #[arg(long, value_name = "URLS", value_delimiter = ',')]
+    pub join: Vec<String>,
+    /// CA of the cluster's client ports [default: etcd's trusted-ca-file]
+    #[arg(long, value_name = "FILE")]
+    pub etcd_cacert: Option<PathBuf>,
+    /// Client certificate for membership calls [default: etcd's own]
+    #[arg(long, value_name = "FILE", requires = "etcd_key")]
+    pub etcd_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, value_name = "FILE", requires = "etcd_cert")]
+    pub etcd_key: Option<PathBuf>,
+    /// User with the root role, for membership calls
+    #[arg(long, value_name = "NAME", requires = "etcd_password_file")]
+    pub etcd_user: Option<String>,
+    /// File that holds its password
+    #[arg(long, value_name = "FILE", requires = "etcd_user")]
+    pub etcd_password_file: Option<PathBuf>,
 }
 
 impl Options {

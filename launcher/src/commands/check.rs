@@ -7,10 +7,13 @@ use super::print;
 use crate::cli::Launch;
 use crate::exit::Failure;
 use crate::init::{Kind, Program};
+use crate::membership::Membership;
 use crate::observe::plan::{Listener, Plan};
+use crate::run::NOT_JOINING;
 use crate::text::one_line;
 
 pub fn check(Launch { options, invocation }: &Launch) -> Result<u8, Failure> {
+    let membership = Membership::of(&options.membership)?;
     let program = Program::find(invocation)?;
     let mut invocation = invocation.clone();
     let cwd = std::env::current_dir().unwrap_or_default();
@@ -20,12 +23,23 @@ pub fn check(Launch { options, invocation }: &Launch) -> Result<u8, Failure> {
     let words =
         [program.path.as_os_str()].into_iter().chain(invocation.args.iter().map(AsRef::as_ref));
     let mut rows = vec![("command", words.map(quoted).collect::<Vec<_>>().join(" "))];
+    let fresh = plan.as_ref().filter(|plan| plan.settings.is_some()).map(|plan| plan.fresh);
     match plan {
         Some(plan) => describe(plan, &mut rows),
         None if program.kind == Kind::Tool => {
             rows.push(("observed", "nothing: the command takes the launcher's place".into()));
         }
         None => rows.push(("observed", "the process; and etcd, once the command starts it".into())),
+    }
+    if let Some(Membership { endpoints, .. }) = membership {
+        let urls = endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        match fresh {
+            _ if endpoints.is_empty() => {}
+            Some(true) => rows.push(("join", format!("through {urls}"))),
+            Some(false) => rows.push(("join", "not needed: the member has data".into())),
+            None => rows.push(("warning", NOT_JOINING.into())),
+        }
+        rows.push(("promote", "if it is a learner, once it has caught up".into()));
     }
     if program.kind != Kind::Tool {
         let [stall, disk] =

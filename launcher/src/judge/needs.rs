@@ -25,6 +25,10 @@ pub struct Needs {
     pub threads: bool,
     /// Watch the data directory and its device.
     pub storage: bool,
+    /// The member is a learner.
+    pub learner: bool,
+    /// It may be promoted at this moment.
+    pub promotable: Option<Candidate>,
     /// The read to make each second.
     pub read: Option<ReadKind>,
     /// When to read the metrics page.
@@ -33,6 +37,15 @@ pub struct Needs {
     pub roster: Cadence,
     /// When to ask for the alarms.
     pub alarms: Cadence,
+}
+
+/// A learner that has applied all that the cluster has committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    /// Its ID.
+    pub id: u64,
+    /// The leader's.
+    pub leader: Option<u64>,
 }
 
 /// How often to look at something.
@@ -75,11 +88,20 @@ impl Judge {
             log_heard: facts.log_heard,
             threads: !facts.proven(self.now),
             storage: self.in_bulk_work(),
+            learner: facts.role() == Some(Role::Learner),
+            promotable: self.candidate(),
             read: self.next_read(),
             metrics: Cadence { every: Some(metrics), prompts: self.changes + started },
             roster: Cadence { every: Some(roster), prompts: started },
             alarms: Cadence { every: alarms, prompts: self.alarm_changes + started },
         }
+    }
+
+    /// A linearizable read on a learner ends only once it has applied the leader's commit index.
+    fn candidate(&self) -> Option<Candidate> {
+        let facts = &self.facts;
+        let caught_up = self.phase() == Phase::Learner && facts.proven(self.now);
+        Some(Candidate { id: facts.id().filter(|_| caught_up)?, leader: facts.heard_from })
     }
 
     /// etcd logs every read that fails, so none is made that is bound to.
@@ -94,7 +116,8 @@ impl Judge {
             let in_doubt = self.suspects_a_stall()
                 || facts.read_timed_out
                 || (facts.only_voter() && facts.failing_proposals);
-            return (may_pass && in_doubt).then_some(ReadKind::RaftWrite);
+            let needs_proof = self.promotion_wanted && self.phase() == Phase::Learner;
+            return (may_pass && (in_doubt || needs_proof)).then_some(ReadKind::RaftWrite);
         }
         Some(if may_pass { ReadKind::Linearizable } else { ReadKind::Serializable })
     }

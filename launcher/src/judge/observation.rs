@@ -54,6 +54,8 @@ pub enum Observation {
         /// What is missing; none once it is back.
         text: Option<String>,
     },
+    /// The launcher will have this member promoted if it is a learner.
+    PromotionWanted,
     /// The launcher was asked to stop.
     StopRequested,
 }

@@ -154,6 +154,10 @@ impl Timeline {
         self.entries.push_back(Entry { phase, since: now, promoted: false });
     }
 
+    pub fn has_begun(&self) -> bool {
+        !self.entries.is_empty()
+    }
+
     pub fn mark_promotion(&mut self) {
         if let Some(current) = self.entries.back_mut() {
             current.promoted = true;

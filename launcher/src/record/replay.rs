@@ -77,7 +77,7 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
                 replay.end = Duration::from_millis(at_ms);
                 replay.lost = replay.lost.saturating_add(lost.unwrap_or_default());
                 judge.observe(replay.end, &seen);
-                if at_ms >= header.from_ms {
+                if at_ms >= header.from_ms && judge.has_begun() {
                     replay.note(&judge);
                 }
             }

@@ -33,14 +33,19 @@ impl Supervisor {
     /// Does the work that comes before the child, or gives it up when asked to stop.
     pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         tokio::pin!(work);
-        while !self.stop_requested {
+        let mut ticks = tokio::time::interval(TICK);
+        let mut result = None;
+        while !self.stop_requested && result.is_none() {
             tokio::select! {
                 biased;
-                () = self.next_event(TICK) => {}
-                result = &mut work => return Some(result),
+                () = self.next_event(TICK * 2) => {}
+                done = &mut work => result = Some(done),
+                // There is no process to sample yet, and verdicts expire unless they are renewed.
+                _ = ticks.tick() => self.monitor.observe(&Observation::Tick(None)),
             }
         }
-        None
+        self.monitor.catch_up();
+        result
     }
 
     /// Returns the launcher's exit status once the child has ended.

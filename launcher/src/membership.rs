@@ -1,0 +1,64 @@
+//! `--join` and `--promote`. The launcher adds and promotes only its own member, and removes none.
+
+mod decide;
+mod join;
+mod promote;
+mod rpc;
+
+use std::path::PathBuf;
+
+pub use self::join::join;
+pub use self::promote::promote;
+use self::rpc::Credentials;
+use crate::cli::MembershipOptions;
+use crate::exit::{self, Failure};
+use crate::settings::{Settings, Url};
+use crate::tls::{ClientTls, Identity};
+
+/// What the user asked for.
+#[derive(Clone, Debug)]
+pub struct Membership {
+    /// Client URLs of the cluster to join. Empty for `--promote` alone.
+    pub endpoints: Vec<Url>,
+    tls: ClientTls,
+    user: Option<(String, PathBuf)>,
+}
+
+impl Membership {
+    /// None unless `--join` or `--promote` is given. The errors here quote no value, where clap's
+    /// would, because a mistaken one may hold a password.
+    pub fn of(options: &MembershipOptions) -> Result<Option<Self>, Failure> {
+        let usage = |message: String| Failure::new(exit::CANNOT_START, message);
+        let password_in =
+            |option| usage(format!("{option} takes no password; use --etcd-password-file"));
+        let endpoint = |text: &String| {
+            if text.contains('@') {
+                return Err(password_in("--join"));
+            }
+            let url = text.trim().trim_end_matches('/').parse::<Url>();
+            url.map_err(|error| usage(format!("invalid value for --join: {error}")))
+        };
+        let listed = options.join.iter().filter(|text| !text.trim().is_empty());
+        let endpoints = listed.map(endpoint).collect::<Result<Vec<_>, _>>()?;
+        if endpoints.is_empty() && !options.join.is_empty() {
+            return Err(usage("--join needs at least one URL".to_owned()));
+        }
+        if options.etcd_user.as_ref().is_some_and(|user| user.contains(':')) {
+            return Err(password_in("--etcd-user"));
+        }
+        let identity = Identity::of(&options.etcd_cert, &options.etcd_key);
+        Ok((options.promote || !endpoints.is_empty()).then(|| Self {
+            endpoints,
+            tls: ClientTls { ca: options.etcd_cacert.clone(), identity },
+            user: options.etcd_user.clone().zip(options.etcd_password_file.clone()),
+        }))
+    }
+
+    /// What no option gives comes from etcd's own client TLS settings.
+    fn credentials(&self, settings: &Settings) -> Credentials {
+        let own = ClientTls::from(&settings.client_tls);
+        let ClientTls { ca, identity } = self.tls.clone();
+        let tls = ClientTls { ca: ca.or(own.ca), identity: identity.or(own.identity) };
+        Credentials { tls, user: self.user.clone() }
+    }
+}

@@ -1,0 +1,114 @@
+//! Gets a member without data into the cluster's list, and gives etcd the settings to start with.
+//!
+//! It keeps no state: the cluster's list says how far an earlier try got.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tracing::info;
+
+use super::Membership;
+use super::decide::{Refusal, Step, next_step, objection};
+use super::rpc::{Contact, survey};
+use crate::exit::{self, Failure};
+use crate::judge::Phase;
+use crate::observe::Feed;
+use crate::settings::{Invocation, Settings, SettingsError};
+
+const RETRY: Duration = Duration::from_millis(500);
+/// Each try that fails is a line in some member's log.
+const SLOWEST_RETRY: Duration = Duration::from_secs(3);
+/// etcd checks our list against any one peer's, and exits if that peer lags. One that lags for
+/// longer than this is cut off, and so unlikely to be asked.
+const AGREEMENT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Waits for as long as it takes: silence never creates a cluster.
+pub async fn join(
+    membership: &Membership,
+    invocation: &Invocation,
+    settings: &Settings,
+    cwd: &Path,
+    feed: &Feed,
+) -> Result<Invocation, Failure> {
+    let refuse = |why: String| Failure::new(exit::NOT_A_MEMBER, format!("cannot join: {why}"));
+    let with_list = async |list: String| {
+        let (invocation, cwd) = (invocation.clone(), cwd.to_owned());
+        let edit = move || -> Result<Invocation, SettingsError> {
+            let existing = invocation.with_setting(&cwd, "initial-cluster-state", "existing")?;
+            existing.with_setting(&cwd, "initial-cluster", &list)
+        };
+        let edited = tokio::task::spawn_blocking(edit).await.map_err(|e| refuse(e.to_string()))?;
+        edited.map_err(|error| refuse(error.to_string()))
+    };
+    if let Some(why) = objection(settings) {
+        return Err(refuse(why.to_owned()));
+    }
+    // A trial, so that no member is added that could not then start.
+    with_list("trial=http://localhost:2380".to_owned()).await?;
+
+    feed.preparing(Phase::Joining, "asking the cluster for its members".to_owned());
+    let credentials = membership.credentials(settings);
+    let mut pause = RETRY;
+    loop {
+        let obstacle = match survey(&membership.endpoints, &credentials, |_| false).await {
+            Ok(contacts) => match enlist(contacts, settings, feed).await {
+                Ok(Ok(list)) => return with_list(list).await,
+                Ok(Err(why)) => return Err(refuse(why)),
+                Err(obstacle) => obstacle,
+            },
+            Err(errors) => format!("no endpoint answers: {errors}"),
+        };
+        feed.preparing(Phase::Joining, obstacle);
+        sleep(pause).await;
+        pause = SLOWEST_RETRY.min(pause * 3 / 2);
+    }
+}
+
+/// Ends with the member list to start with, or the reason to refuse; or fails with an obstacle,
+/// after which the endpoints are surveyed again.
+async fn enlist(
+    mut contacts: Vec<Contact>,
+    settings: &Settings,
+    feed: &Feed,
+) -> Result<Result<String, String>, String> {
+    let peer_urls = &settings.initial_advertise_peer_urls;
+    let mut listed_since = None;
+    loop {
+        let views: Vec<_> = contacts.iter().map(|contact| contact.view.clone()).collect();
+        match next_step(&views, &settings.name, peer_urls) {
+            Step::Refuse(why) => return Ok(Err(why)),
+            Step::Start { initial_cluster, unanimous } => {
+                let waited = listed_since.get_or_insert_with(Instant::now).elapsed();
+                if unanimous || waited > AGREEMENT_PATIENCE {
+                    info!("listed in the cluster; starting etcd as an existing member");
+                    return Ok(Ok(initial_cluster));
+                }
+                sleep(RETRY / 5).await;
+            }
+            Step::Add => {
+                // In turn, because the one that answers first may be cut off from the others.
+                let contact = &mut contacts[0];
+                let outcome = contact.add_learner(peer_urls).await;
+                let endpoint = contact.view.endpoint.clone();
+                contacts.rotate_left(1);
+                match outcome {
+                    Ok(()) => info!(%endpoint, "added this member as a learner"),
+                    Err(error) => {
+                        let obstacle =
+                            format!("{endpoint} has not added this member: {}", error.text);
+                        if error.refusal != Refusal::NotYet {
+                            return Err(obstacle);
+                        }
+                        feed.preparing(Phase::Joining, obstacle);
+                        sleep(RETRY * 2).await;
+                    }
+                }
+            }
+        }
+        for contact in &mut contacts {
+            let refreshed = contact.refresh().await;
+            refreshed.map_err(|error| format!("{}: {}", contact.view.endpoint, error.text))?;
+        }
+    }
+}

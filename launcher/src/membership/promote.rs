@@ -1,0 +1,98 @@
+//! Asks for this learner's promotion once the judge finds it caught up. etcd would accept one as
+//! soon as a snapshot has arrived, and a small cluster would then lose quorum while it is applied.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::info;
+
+use super::Membership;
+use super::decide::{Refusal, View};
+use super::rpc::survey;
+use crate::judge::observation::Observation;
+use crate::observe::plan::Plan;
+use crate::observe::{Feed, roster};
+use crate::settings::{Settings, Url};
+
+const RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(10);
+
+/// Runs for as long as etcd does, and never gives up.
+pub async fn promote(membership: Membership, plans: watch::Receiver<Option<Plan>>, mut feed: Feed) {
+    feed.tell(Observation::PromotionWanted);
+    let mut pause = RETRY;
+    loop {
+        feed.until(|needs| needs.promotable.is_some()).await;
+        let plan = plans.borrow().clone();
+        let outcome = match &plan {
+            Some(Plan { settings: Some(settings), cwd, .. }) => {
+                ask(&membership, settings, cwd, &feed).await
+            }
+            _ => Err("etcd's settings are not known".to_owned()),
+        };
+        pause = if outcome.is_ok() { RETRY } else { SLOWEST_RETRY.min(pause * 3 / 2) };
+        feed.warn("promotion", outcome.err().map(|why| format!("cannot be promoted: {why}")));
+        // Someone else may promote it meanwhile.
+        if timeout(pause, feed.until(|needs| !needs.learner)).await.is_ok() {
+            feed.warn("promotion", None);
+            sleep(RETRY).await;
+        }
+    }
+}
+
+async fn ask(
+    membership: &Membership,
+    settings: &Settings,
+    cwd: &Path,
+    feed: &Feed,
+) -> Result<(), String> {
+    let endpoints = voters_endpoints(membership, settings, cwd).await?;
+    let Some(candidate) = feed.needs().promotable else { return Ok(()) };
+    // With auth on, older followers fail to forward the call.
+    let is_leader = |view: &View| Some(view.responder) == candidate.leader;
+    let contacts = survey(&endpoints, &membership.credentials(settings), is_leader).await?;
+    let lists_us = |view: &View| view.members.iter().any(|entry| entry.id == candidate.id);
+    let contact = contacts.into_iter().find(|contact| lists_us(&contact.view));
+    let mut contact = contact.ok_or("no endpoint that answers lists this member")?;
+    // The survey took time, in which a snapshot may have begun.
+    if feed.needs().promotable.is_none() {
+        return Ok(());
+    }
+    match contact.promote(candidate.id).await {
+        Ok(()) => info!(endpoint = %contact.view.endpoint, "the promotion was accepted"),
+        Err(error) if error.refusal == Refusal::Other => {
+            return Err(format!("{}: {}", contact.view.endpoint, error.text));
+        }
+        Err(_) => {}
+    }
+    Ok(())
+}
+
+/// A learner refuses membership calls, so they go to a voter. Its peer port names them.
+async fn voters_endpoints(
+    membership: &Membership,
+    settings: &Settings,
+    cwd: &Path,
+) -> Result<Vec<Url>, String> {
+    let mut endpoints = membership.endpoints.clone();
+    match roster::list(&mut roster::peer_port(settings, cwd)).await {
+        Ok(members) => {
+            let voters = members.into_iter().filter(|member| !member.is_learner);
+            let urls = voters.flat_map(|voter| voter.client_urls).flat_map(|url| url.parse());
+            endpoints.extend(urls.filter(|url| !membership.endpoints.contains(url)));
+        }
+        Err(error) if endpoints.is_empty() => {
+            return Err(format!("the voters cannot be listed ({error}); name them with --join"));
+        }
+        Err(_) => {}
+    }
+    endpoints.retain(|url| {
+        !settings.advertise_client_urls.contains(url) || membership.endpoints.contains(url)
+    });
+    if endpoints.is_empty() {
+        return Err("no voter advertises a client URL of its own; name them with --join".to_owned());
+    }
+    Ok(endpoints)
+}

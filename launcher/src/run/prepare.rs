@@ -1,0 +1,37 @@
+//! What comes between the open port and the child: reading etcd's settings, and joining a cluster.
+
+use crate::exit::Failure;
+use crate::membership::{Membership, join};
+use crate::observe::Feed;
+use crate::observe::plan::Plan;
+use crate::settings::Invocation;
+
+/// Returns what to run, and how to observe it if it is etcd itself.
+pub async fn prepare(
+    mut invocation: Invocation,
+    is_etcd: bool,
+    may_add_listener: bool,
+    membership: Option<&Membership>,
+    feed: &Feed,
+) -> Result<(Invocation, Option<Plan>), Failure> {
+    // The config file and the data directory may be slow to read, and the port must answer meanwhile.
+    let planning = tokio::task::spawn_blocking(move || {
+        let cwd = std::env::current_dir().unwrap_or_default();
+        (is_etcd.then(|| Plan::before_start(&mut invocation, &cwd, may_add_listener)), invocation)
+    });
+    let planned = planning.await.map_err(std::io::Error::from);
+    let (plan, mut invocation) = planned.map_err(Failure::starting("read etcd's settings"))?;
+    if let Some(membership) = membership.filter(|membership| !membership.endpoints.is_empty()) {
+        match &plan {
+            Some(Plan { settings: Some(settings), fresh: true, cwd, .. }) => {
+                invocation = join(membership, &invocation, settings, cwd, feed).await?;
+            }
+            Some(Plan { settings: Some(_), .. }) => {}
+            _ => feed.warn("join", NOT_JOINING.to_owned()),
+        }
+    }
+    Ok((invocation, plan))
+}
+
+pub const NOT_JOINING: &str = "--join adds no member here: it needs etcd itself as the command, \
+    with settings that the launcher can read";
