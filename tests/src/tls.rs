@@ -33,17 +33,19 @@ impl Certificates {
                  -addext subjectAltName=IP:{ip},IP:127.0.0.1,DNS:localhost \
                  -addext keyUsage=digitalSignature -addext extendedKeyUsage=serverAuth,clientAuth"
             ),
-        );
-        (self.path(&format!("{name}.crt")), self.path(&format!("{name}.key")))
+        )
     }
 
-    fn make(&self, name: &str, options: &str) {
+    /// Makes a certificate with these options of `openssl req -x509`, and `name` as its common name.
+    /// Returns its path and its key's.
+    pub fn make(&self, name: &str, options: &str) -> (String, String) {
         let args = format!(
             "req -config /dev/null -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 \
              -subj /CN={name} -keyout {name}.key -out {name}.crt {options}"
         );
         let mut openssl = command(tool("openssl"));
         Outcome::of(openssl.args(args.split_whitespace()).current_dir(self.0.path())).success();
+        (self.path(&format!("{name}.crt")), self.path(&format!("{name}.key")))
     }
 
     fn path(&self, file: &str) -> String {

@@ -4,6 +4,7 @@ mod commands;
 mod errors;
 mod init;
 mod liveness;
+mod membership;
 mod phases;
 mod readiness;
 mod routes;

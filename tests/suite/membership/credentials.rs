@@ -79,7 +79,7 @@ fn no_password_reaches_a_log_a_route_or_a_recording() {
     let mut shown = joiner.status().to_string();
 
     fs::write(password, "secret").unwrap();
-    shown += &(joiner.wait_ready().status().to_string() + &joiner.metrics().0);
+    shown += &(joiner.wait_ready().status().to_string() + &joiner.wait_answer("/metrics", 200));
     shown += &(joiner.stop().stderr + &fs::read_to_string(joiner.recording()).unwrap());
     for mistake in ["--etcd-user=root:secret", "--join=http://root:secret@localhost:1"] {
         let outcome = run_launcher(&["check", "--etcd-user=u", "--etcd-password-file=f", mistake, &etcd()]);
