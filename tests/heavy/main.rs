@@ -5,6 +5,7 @@ mod frozen;
 mod large;
 mod learner;
 mod progress;
+mod promotion;
 mod starved;
 mod volume;
 

@@ -18,8 +18,11 @@ fn joiner_of(founder: &Member) -> Member {
 /// The peer URL of each member that `member` lists, with whether it is a learner, in URL order.
 #[track_caller]
 fn listed_by(member: &Member) -> Vec<(String, bool)> {
-    let list: Value = serde_json::from_str(&member.etcdctl_ok(&["member", "list", "-wjson"])).unwrap();
-    let entry = |entry: &Value| (entry["peerURLs"][0].as_str().unwrap().to_owned(), entry["isLearner"] == true);
+    let list: Value =
+        serde_json::from_str(&member.etcdctl_ok(&["member", "list", "-wjson"])).unwrap();
+    let entry = |entry: &Value| {
+        (entry["peerURLs"][0].as_str().unwrap().to_owned(), entry["isLearner"] == true)
+    };
     let mut entries: Vec<_> = list["members"].as_array().unwrap().iter().map(entry).collect();
     entries.sort();
     entries
@@ -28,7 +31,8 @@ fn listed_by(member: &Member) -> Vec<(String, bool)> {
 /// Each of these, and nobody else, is a voter.
 #[track_caller]
 fn assert_voters_are(members: &[&Member]) {
-    let mut expected: Vec<_> = members.iter().map(|member| (member.peer_url().to_owned(), false)).collect();
+    let mut expected: Vec<_> =
+        members.iter().map(|member| (member.peer_url().to_owned(), false)).collect();
     expected.sort();
     poll_until("the member list", PATIENCE, || {
         let listed = listed_by(members[0]);
@@ -47,6 +51,7 @@ fn listed_id(founder: &Member, member: &Member) -> String {
 /// Waits until the member is joining, live, for a reason that contains `text`.
 #[track_caller]
 fn wait_obstacle(member: &Member, text: &str) {
-    let status = member.wait_status(text, |status| status["reason"].as_str().unwrap().contains(text));
+    let status =
+        member.wait_status(text, |status| status["reason"].as_str().unwrap().contains(text));
     assert_eq!((&status["phase"], &status["live"]), (&"joining".into(), &true.into()));
 }

@@ -49,7 +49,7 @@ impl From<etcd_client::Error> for CallError {
         let message = cause.as_deref().unwrap_or(status.message());
         let cure = match message.strip_prefix("etcdserver: ").unwrap_or_default() {
             "user name is empty" => "; auth is on, so give --etcd-user and --etcd-password-file",
-            "permission denied" => {
+            "permission denied" | "user name not found" => {
                 "; the user, or the certificate's common name, needs the root role"
             }
             "too many learner members in cluster" => {

@@ -23,12 +23,18 @@ fn present(member: &mut Member, (cert, key): (String, String)) {
 fn a_self_signed_certificate_works_once_it_is_trusted() {
     let files = Certificates::authority();
     let founder = founder_with(|founder| {
-        let options = format!("-addext basicConstraints=critical,CA:TRUE -addext subjectAltName=IP:{}", founder.ip());
+        let options = format!(
+            "-addext basicConstraints=critical,CA:TRUE -addext subjectAltName=IP:{}",
+            founder.ip()
+        );
         present(founder, files.make("own", &options));
     });
     let mut joiner = joiner_of(&founder);
     let trusted = joiner.write_file("ca.crt", &fs::read_to_string(files.ca()).unwrap());
-    wait_obstacle(joiner.option("etcd-cacert", &trusted).start(), "the certificate itself if it is self-signed");
+    wait_obstacle(
+        joiner.option("etcd-cacert", &trusted).start(),
+        "the certificate itself if it is self-signed",
+    );
 
     // The file is read again at the next dial.
     fs::copy(&founder.flags()["cert-file"], trusted).unwrap();
@@ -82,7 +88,8 @@ fn no_password_reaches_a_log_a_route_or_a_recording() {
     shown += &(joiner.wait_ready().status().to_string() + &joiner.wait_answer("/metrics", 200));
     shown += &(joiner.stop().stderr + &fs::read_to_string(joiner.recording()).unwrap());
     for mistake in ["--etcd-user=root:secret", "--join=http://root:secret@localhost:1"] {
-        let outcome = run_launcher(&["check", "--etcd-user=u", "--etcd-password-file=f", mistake, &etcd()]);
+        let outcome =
+            run_launcher(&["check", "--etcd-user=u", "--etcd-password-file=f", mistake, &etcd()]);
         assert_eq!(outcome.code, 125);
         shown += &outcome.stderr;
     }

@@ -27,7 +27,8 @@ fn grow_to_three(mut cluster: Cluster, other_source: fn(&mut Member)) {
     let done = AtomicBool::new(false);
     let acknowledged = thread::scope(|scope| {
         let writer = scope.spawn(|| {
-            let keys = (0..).map(|n| format!("key-{n}")).take_while(|_| !done.load(Ordering::Relaxed));
+            let keys =
+                (0..).map(|n| format!("key-{n}")).take_while(|_| !done.load(Ordering::Relaxed));
             keys.filter(|key| founder.etcdctl(&["put", key, "value"]).code == 0).collect::<Vec<_>>()
         });
         let finish = Raise(&done);
@@ -49,7 +50,8 @@ fn grow_to_three(mut cluster: Cluster, other_source: fn(&mut Member)) {
     assert!(acknowledged.len() > 2, "{acknowledged:?}");
     for member in cluster.iter() {
         let stored = member.etcdctl_ok(&["get", "key-", "--prefix", "--keys-only"]);
-        let lost: Vec<_> = acknowledged.iter().filter(|key| !stored.lines().any(|l| l == *key)).collect();
+        let lost: Vec<_> =
+            acknowledged.iter().filter(|key| !stored.lines().any(|l| l == *key)).collect();
         assert!(lost.is_empty(), "{} lacks {lost:?}", member.name());
     }
 }
@@ -70,7 +72,8 @@ fn from_variables(member: &mut Member) {
 
 fn from_a_file(member: &mut Member) {
     let lines = member.flags().iter().map(|(key, value)| format!("{key}: '{value}'\r\n"));
-    let file = member.write_file("etcd.yaml", &(lines.collect::<String>() + "initial-cluster-state: new"));
+    let file =
+        member.write_file("etcd.yaml", &(lines.collect::<String>() + "initial-cluster-state: new"));
     member.command(&[etcd(), format!("--config-file={file}")]);
 }
 
@@ -107,7 +110,10 @@ fn a_dead_endpoint_listed_first_delays_a_join_by_under_3s() {
     let dead = format!("http://{},{}", silent.local_addr().unwrap(), joiner.client_url());
     joiner.option("join", format!("{dead},{}", founder.client_url())).start().wait_ready();
     let joining = &joiner.status()["timeline"][0];
-    assert!(joining["phase"] == "joining" && joining["seconds"].as_f64().unwrap() < 3.0, "{joining}");
+    assert!(
+        joining["phase"] == "joining" && joining["seconds"].as_f64().unwrap() < 3.0,
+        "{joining}"
+    );
     silent.set_nonblocking(true).unwrap();
     assert!(silent.accept().is_ok(), "the silent endpoint was tried");
 }
@@ -128,7 +134,10 @@ fn a_launcher_killed_at_each_step_finishes_when_started_again() {
     let mut joiner = joiner_of(&founder);
     let is_only_learner = |joiner: &Member| {
         let listed = listed_by(&founder);
-        assert!(listed.len() == 2 && listed.contains(&(joiner.peer_url().into(), true)), "{listed:?}");
+        assert!(
+            listed.len() == 2 && listed.contains(&(joiner.peer_url().into(), true)),
+            "{listed:?}"
+        );
     };
 
     // Before the add.
@@ -154,12 +163,12 @@ fn a_launcher_killed_at_each_step_finishes_when_started_again() {
     // During the promotion, which starts when the password's file appears and cannot commit.
     let password = joiner.work_dir().join("password");
     joiner.option("etcd-user", "root").option("etcd-password-file", password.display()).start();
-    joiner.wait_status("a warning", |status| status["warnings"].to_string().contains("cannot read"));
+    joiner
+        .wait_status("a warning", |status| status["warnings"].to_string().contains("cannot read"));
     let held = founder.delay_calls("fdatasync", Some(&founder.first_wal()), secs(60));
     std::fs::write(password, "unused").unwrap();
-    poll_until("a call in flight", PATIENCE, || {
-        ensure(founder.etcd_metrics().value("etcd_server_proposals_pending") > 0.0, "none")
-    });
+    // Only a write blocks the founder's reads, and the promotion is the only write.
+    founder.wait_answer("/readyz", 503);
     joiner.kill();
     drop(held);
 
@@ -172,9 +181,15 @@ fn the_cluster_condition_follows_the_voters_and_never_touches_livez() {
     let mut cluster = Cluster::serving(3);
     let expect = |member: &Member, condition: &str, reachable: u8| {
         let cluster = json!({"condition": condition, "voters": 3, "reachable": reachable});
-        assert_eq!(member.wait_status(condition, |status| status["cluster"] == cluster)["live"], true);
+        assert_eq!(
+            member.wait_status(condition, |status| status["cluster"] == cluster)["live"],
+            true
+        );
         let shown = run_launcher(&["status", "--listen", member.listen()]).success();
-        assert!(shown.contains(&format!("{condition}, {reachable} of 3 voters reachable")), "{shown}");
+        assert!(
+            shown.contains(&format!("{condition}, {reachable} of 3 voters reachable")),
+            "{shown}"
+        );
     };
     expect(&cluster[0], "ready", 3);
     cluster[1].kill();

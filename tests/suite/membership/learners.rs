@@ -8,7 +8,11 @@ use super::{assert_voters_are, listed_by, listed_id};
 fn without_promote_a_learner_stays_one_until_someone_promotes_it() {
     let mut cluster = Cluster::serving(1);
     // After a snapshot and a restart etcd's own gauge says 0, and here the log says nothing either.
-    cluster.add_learner().flag("snapshot-count", 2).flag("logger", "zap").flag("log-level", "error");
+    cluster
+        .add_learner()
+        .flag("snapshot-count", 2)
+        .flag("logger", "zap")
+        .flag("log-level", "error");
     for _ in 0..2 {
         let status = cluster[1].start().stays_live_and_unready("learner", STALL_TIMEOUT + secs(2));
         assert_eq!(status["member"]["role"], "learner");
@@ -22,7 +26,10 @@ fn without_promote_a_learner_stays_one_until_someone_promotes_it() {
     let status = cluster[1].wait_ready().status();
     assert_eq!(status["member"]["role"], "voter");
     let mut timeline = status["timeline"].as_array().unwrap().iter();
-    assert!(timeline.any(|span| span["phase"] == "learner" && span["event"] == "promoted"), "{status}");
+    assert!(
+        timeline.any(|span| span["phase"] == "learner" && span["event"] == "promoted"),
+        "{status}"
+    );
     assert_eq!(cluster[1].metrics().value("etcd_launcher_promotions_total"), 1.0);
 
     // A replay of its own history is no second promotion.

@@ -35,10 +35,14 @@ fn endpoints_of_two_clusters_are_refused() {
 fn a_member_with_lost_data_exits_78_with_advice_that_works() {
     let mut cluster = Cluster::serving(3);
     let (endpoint, before) = (cluster[0].client_url().to_owned(), listed_by(&cluster[0]));
-    let removal = format!("member remove {}", listed_id(&cluster[0], &cluster[2]).trim_start_matches('0'));
+    let removal =
+        format!("member remove {}", listed_id(&cluster[0], &cluster[2]).trim_start_matches('0'));
     let outcome = cluster[2].wipe().option("join", &endpoint).start().wait_exit();
     assert_eq!(outcome.code, 78);
-    assert!(outcome.stderr.contains(&format!("`etcdctl --endpoints={endpoint} {removal}`")), "{outcome:?}");
+    assert!(
+        outcome.stderr.contains(&format!("`etcdctl --endpoints={endpoint} {removal}`")),
+        "{outcome:?}"
+    );
     assert_eq!(listed_by(&cluster[0]), before);
     assert!(!cluster[2].data_dir().exists());
 
