@@ -13,7 +13,7 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 pub use self::listen::Listen;
 use self::options::{Cli, Command};
 pub use self::options::{
-    LogStyle, MembershipOptions, OnStuck, Options, ProbeOptions, Route, StatusOptions,
+    LogStyle, MembershipOptions, NotifyReady, OnStuck, Options, ProbeOptions, Route, StatusOptions,
 };
 use crate::exit::{self, Failure};
 use crate::settings::Invocation;
@@ -35,8 +35,12 @@ pub struct Launch {
     pub invocation: Invocation,
 }
 
+pub fn definition() -> clap::Command {
+    with_variables(Cli::command())
+}
+
 pub fn parse(words: Vec<OsString>) -> Result<Request, Failure> {
-    let definition = with_variables(Cli::command());
+    let definition = definition();
     let (own, mut command) = split(&definition, words)?;
     // Docker reserves status 2 of a health check, and reads others as errors of its own.
     let probing = own.first().is_some_and(|word| word == "probe");

@@ -20,10 +20,16 @@ mod routes;
 mod run;
 pub mod settings;
 mod sys;
+mod systemd;
 mod text;
 mod tls;
 
 use cli::Request;
+
+/// The definition of the command line, for the manual page and shell completions.
+pub fn command_line() -> clap::Command {
+    cli::definition()
+}
 
 /// Does what the command line asks, and returns the exit status.
 pub fn main() -> u8 {

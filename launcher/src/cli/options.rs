@@ -68,6 +68,9 @@ pub struct Options {
     /// How long to be unready before etcd is signalled to stop
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
     pub shutdown_delay: Duration,
+    /// When systemd is told that the service is ready
+    #[arg(long, value_name = "WHEN", default_value = "serving")]
+    pub notify_ready: NotifyReady,
     /// Add no metrics listener to etcd's settings
     #[arg(long, value_parser = BoolishValueParser::new())]
     pub no_metrics_listener: bool,
@@ -123,6 +126,14 @@ pub enum OnStuck {
     Report,
     /// Also end etcd, and exit 124
     Exit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum NotifyReady {
+    /// Once etcd serves clients, which needs a quorum
+    Serving,
+    /// Once etcd has loaded its data
+    Loaded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

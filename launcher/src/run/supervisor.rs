@@ -12,6 +12,7 @@ use crate::init::{Action, Child, Lifecycle, Signals};
 use crate::judge::TICK;
 use crate::judge::observation::Observation;
 use crate::monitor::Monitor;
+use crate::systemd::Systemd;
 use crate::text::one_line;
 use crate::{exit, sys};
 
@@ -19,15 +20,25 @@ pub struct Supervisor {
     signals: Signals,
     monitor: Monitor,
     lifecycle: Lifecycle,
+    systemd: Option<Systemd>,
     child: Option<Child>,
     child_status: Option<ExitStatus>,
-    stop_requested: bool,
+    stop_signal: Option<Signal>,
 }
 
 impl Supervisor {
     pub fn new(options: &Options, signals: Signals, monitor: Monitor) -> Self {
         let lifecycle = Lifecycle::new(options.shutdown_delay, options.on_stuck == OnStuck::Exit);
-        Self { signals, monitor, lifecycle, child: None, child_status: None, stop_requested: false }
+        let systemd = Systemd::from_environment(options.notify_ready);
+        Self {
+            signals,
+            monitor,
+            lifecycle,
+            systemd,
+            child: None,
+            child_status: None,
+            stop_signal: None,
+        }
     }
 
     /// Does the work that comes before the child, or gives it up when asked to stop.
@@ -35,13 +46,13 @@ impl Supervisor {
         tokio::pin!(work);
         let mut ticks = tokio::time::interval(TICK);
         let mut result = None;
-        while !self.stop_requested && result.is_none() {
+        while self.stop_signal.is_none() && result.is_none() {
             tokio::select! {
                 biased;
                 () = self.next_event(TICK * 2) => {}
                 done = &mut work => result = Some(done),
                 // There is no process to sample yet, and verdicts expire unless they are renewed.
-                _ = ticks.tick() => self.monitor.observe(&Observation::Tick(None)),
+                _ = ticks.tick() => self.monitor.feed.tell(Observation::Tick(None)),
             }
         }
         self.monitor.catch_up();
@@ -99,32 +110,41 @@ impl Supervisor {
     }
 
     async fn next_event(&mut self, patience: Duration) {
+        let patience =
+            self.systemd.as_ref().map_or(patience, |systemd| patience.min(systemd.period()));
         tokio::select! {
             biased;
             signal = self.signals.next() => self.on_signal(signal),
             () = self.monitor.step() => {}
             () = tokio::time::sleep(patience) => {}
         }
+        if let Some(systemd) = &mut self.systemd {
+            systemd.update(self.monitor.knowledge.now(), &self.monitor.knowledge.judge());
+        }
     }
 
     fn on_signal(&mut self, signal: Signal) {
+        let stuck = self.monitor.knowledge.judge().stuck();
         match signal {
             Signal::SIGCHLD => self.reap(),
-            Signal::SIGTERM | Signal::SIGINT => {
-                self.stop_requested = true;
-                let now = self.monitor.knowledge.now();
-                self.lifecycle.request_stop(now);
-                // Judged before the stop is, because a stopping member is excused from some checks.
-                let stuck = self.monitor.knowledge.judge().stuck();
-                let action =
-                    self.child.as_ref().and_then(|_| self.lifecycle.poll(now, stuck.is_some()));
-                self.monitor.observe(&Observation::StopRequested);
-                if let Some(action) = action {
-                    self.act(action, stuck);
-                }
-            }
+            Signal::SIGTERM | Signal::SIGINT => self.request_stop(signal, stuck),
+            // From systemd's watchdog. A stopped etcd would never see it.
+            Signal::SIGABRT if stuck.is_some() => self.request_stop(signal, stuck),
             Signal::SIGHUP => info!("ignoring SIGHUP, which would kill etcd uncleanly"),
             _ => self.send(signal),
+        }
+    }
+
+    /// `stuck` is from before the request, because a stopping member is excused from some checks.
+    fn request_stop(&mut self, signal: Signal, stuck: Option<String>) {
+        let now = self.monitor.knowledge.now();
+        self.stop_signal.get_or_insert(signal);
+        self.lifecycle.request_stop(now);
+        self.monitor.observe(&Observation::StopRequested);
+        if self.child.is_some()
+            && let Some(action) = self.lifecycle.poll(now, stuck.is_some())
+        {
+            self.act(action, stuck);
         }
     }
 
