@@ -1,8 +1,12 @@
-# make run         start one member on loopback
-# make test        run the tests; SUITE_ARGS=phases narrows the suite to names that contain "phases"
-# make test-heavy  run the tests that need root or a large database
-# make scorecard   try the faults on the launcher and on the stock probes, side by side; needs root
-# make lint        check formatting, clippy and shellcheck
+# make run             start one member on loopback
+# make test            run the tests; SUITE_ARGS=phases narrows the suite to names that contain "phases"
+# make test-heavy      run the tests that need root or a large database
+# make test-platforms  run the tests on real podman, kubelet and systemd; needs root, Debian and micromamba
+# make scorecard       try the faults on the launcher and on the stock probes, side by side; needs root
+# make lint            check formatting, clippy and shellcheck
+# make static          build a static launcher; PROFILE=dev is quicker, here and in the next two
+# make image           build the container image; ENGINE=docker if you have no podman
+# make deb             build the Debian package
 #
 # ETCD=/path/to/etcd makes them use that etcd.
 
@@ -19,10 +23,24 @@ LISTEN := 127.0.0.1:9095
 # The tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS := 6
 
-.PHONY: build run test test-heavy scorecard lint
+PROFILE := release
+ENGINE := podman
+IMAGE := localhost/etcd-launcher
+
+.PHONY: build static image deb run test test-heavy test-platforms scorecard lint
 
 build:
 	cargo build --workspace
+
+static:
+	@scripts/build-static $(PROFILE)
+
+# podman's default format, OCI, drops HEALTHCHECK.
+image:
+	BUILDAH_FORMAT=docker $(ENGINE) build -f Containerfile --build-arg PROFILE=$(PROFILE) -t $(IMAGE) .
+
+deb:
+	packaging/debian/build $(PROFILE)
 
 run: build $(TO_RUN)
 	@echo 'Starting etcd on http://127.0.0.1:2379. Ctrl-C stops it. Try:'
@@ -47,6 +65,12 @@ test: build $(TO_TEST)
 test-heavy: build $(NEWEST)
 	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test heavy -- --test-threads 2 $(SUITE_ARGS)
 
+# The root mostly downloads, so it is made while the launcher compiles.
+test-platforms: $(NEWEST)
+	PLAT=$(abspath $(TARGET)/plat) tests/platforms/scripts/make-root & \
+	scripts/build-static dev; built=$$?; wait $$! && exit $$built
+	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test platforms -- --test-threads 4 $(SUITE_ARGS)
+
 # The table is printed even if a test fails: a wrong verdict of the launcher belongs in it.
 scorecard: build $(NEWEST)
 	@rm -f $(ROWS); export SCORECARD=$(ROWS) TEST_ETCD=$(abspath $(NEWEST)); failed=0; \
@@ -57,8 +81,8 @@ scorecard: build $(NEWEST)
 # --all-targets leaves out the targets that run only by name.
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --test suite --test heavy -- -D warnings
-	grep -rlE --exclude-dir=target --exclude-dir=.git --exclude='*.md' '^#!.*\b(ba)?sh\b' . | xargs shellcheck
+	cargo clippy --workspace --all-targets --test suite --test heavy --test platforms -- -D warnings
+	git grep --untracked -lE '^#!.*\b(ba)?sh\b' -- ':!*.md' ':!*.rs' | xargs shellcheck
 
 $(TARGET)/etcd/%/etcd:
 	scripts/get-etcd $* $(@D)

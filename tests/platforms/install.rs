@@ -1,0 +1,1 @@
+//! The package and `cargo install`.

@@ -1,0 +1,49 @@
+//! The launcher on real podman, kubelet and systemd, each in a throwaway [`machine::Machine`].
+
+mod install;
+mod machine;
+mod systemd;
+
+use std::env;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use etcd_launcher_tests::Outcome;
+
+/// The root of the checkout.
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the checkout")
+}
+
+/// Cargo's target directory.
+fn target() -> PathBuf {
+    let tests = env::current_exe().expect("the test binary has a path");
+    tests.ancestors().nth(3).expect("tests are in PROFILE/deps").to_owned()
+}
+
+/// Runs a program of the host to its end.
+#[track_caller]
+fn run(command: &mut Command) -> Outcome {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let code = output.status.code().or(output.status.signal().map(|signal| -signal));
+    Outcome { code: code.expect("it exited or was killed"), stdout, stderr }
+}
+
+/// A static launcher of the dev profile, brought up to date once in a run.
+fn static_launcher() -> PathBuf {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let mut build = Command::new(repository().join("scripts/build-static"));
+        // Build scripts watch some of the variables that cargo gives a test, and would run again.
+        for (name, _) in env::vars() {
+            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+                build.env_remove(name);
+            }
+        }
+        run(build.arg("dev")).success()
+    });
+    PATH.trim().into()
+}
