@@ -23,12 +23,12 @@ impl Machine {
 
     /// Boots an init that only reaps.
     pub fn bare() -> Self {
-        Self::sharing(&[])
+        Self::up(&[], &[])
     }
 
-    /// A bare machine that sees each of these directories, read-only, under `/host`.
+    /// Boots systemd, and shows each of these directories, read-only, under `/host`.
     pub fn sharing(directories: &[&Path]) -> Self {
-        Self::up(&[], directories)
+        Self::up(&["systemd"], directories)
     }
 
     /// Runs a script as root, in `bash -e -o pipefail`. After five minutes it is ended, with 124.
