@@ -5,6 +5,7 @@ mod errors;
 mod init;
 mod liveness;
 mod membership;
+mod notify;
 mod phases;
 mod readiness;
 mod routes;
