@@ -152,6 +152,7 @@ fn the_hardening_hides_nothing_from_the_launcher() {
     // etcd then reads its settings from a file in the launcher's memory.
     service.sh("echo 'data-dir: data' >/etc/etcd.yaml");
     service.variables("DAEMON_ARGS=--config-file=/etc/etcd.yaml");
+    service.settings("'UnsetEnvironment=ETCD_NAME ETCD_DATA_DIR'");
     let warnings = || {
         service.sh("systemctl restart $unit; etcd-launcher probe readyz --wait 30s");
         service.stays("StatusText=serving:", secs(2));
