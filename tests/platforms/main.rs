@@ -1,7 +1,12 @@
 //! The launcher on real podman, kubelet and systemd, each in a throwaway [`machine::Machine`].
 
+mod images;
 mod install;
+mod kubelet;
 mod machine;
+mod manifests;
+mod node;
+mod podman;
 mod systemd;
 
 use std::env;

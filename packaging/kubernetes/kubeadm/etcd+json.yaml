@@ -1,4 +1,4 @@
-# Puts kubeadm's etcd under etcd-launcher. Set the image, and give this directory to `--patches`.
+# Puts kubeadm's etcd under etcd-launcher. Set the image, and see docs/kubernetes.md.
 - op: replace
   path: /spec/containers/0/image
   value: localhost/etcd-launcher:latest
