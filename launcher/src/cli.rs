@@ -11,10 +11,11 @@ use clap::error::ErrorKind;
 use clap::{Arg, CommandFactory, FromArgMatches};
 
 pub use self::listen::Listen;
-use self::options::{Cli, Command};
 pub use self::options::{
-    LogStyle, MembershipOptions, NotifyReady, OnStuck, Options, ProbeOptions, Route, StatusOptions,
+    Address, LogStyle, MembershipOptions, NotifyReady, OnStuck, Options, ProbeOptions, Route,
+    StatusOptions,
 };
+use self::options::{Cli, Command};
 use crate::exit::{self, Failure};
 use crate::settings::Invocation;
 
@@ -22,6 +23,7 @@ use crate::settings::Invocation;
 pub enum Request {
     Print(String),
     Run(Launch),
+    StartEtcd(Launch, Vec<OsString>),
     Check(Launch),
     Probe(ProbeOptions),
     Status(StatusOptions),
@@ -58,6 +60,9 @@ pub fn parse(words: Vec<OsString>) -> Result<Request, Failure> {
     let invocation = Invocation::new(program, command, std::env::vars_os().collect());
     Ok(match cli.command {
         None => Request::Run(Launch { options: Box::new(cli.options), invocation }),
+        Some(Command::StartEtcd { flags }) => {
+            Request::StartEtcd(Launch { options: Box::new(cli.options), invocation }, flags)
+        }
         Some(Command::Check(options)) => Request::Check(Launch { options, invocation }),
         Some(Command::Probe(options)) => Request::Probe(options),
         Some(Command::Status(options)) => Request::Status(options),

@@ -7,6 +7,7 @@
 mod cli;
 mod commands;
 mod exit;
+mod gardener;
 mod http;
 mod init;
 pub mod judge;
@@ -36,7 +37,8 @@ pub fn main() -> u8 {
     let outcome =
         cli::parse(std::env::args_os().skip(1).collect()).and_then(|request| match request {
             Request::Print(text) => Ok(commands::print(&text)),
-            Request::Run(launch) => run::run(launch),
+            Request::Run(launch) => run::run(launch, None),
+            Request::StartEtcd(launch, flags) => gardener::start_etcd(launch, &flags),
             Request::Check(launch) => commands::check(&launch),
             Request::Probe(options) => commands::probe(&options),
             Request::Status(options) => commands::status(&options),

@@ -49,7 +49,7 @@ impl Membership {
         let identity = Identity::of(&options.etcd_cert, &options.etcd_key);
         Ok((options.promote || !endpoints.is_empty()).then(|| Self {
             endpoints,
-            tls: ClientTls { ca: options.etcd_cacert.clone(), identity },
+            tls: ClientTls::new(options.etcd_cacert.clone(), identity),
             user: options.etcd_user.clone().zip(options.etcd_password_file.clone()),
         }))
     }
@@ -57,8 +57,8 @@ impl Membership {
     /// What no option gives comes from etcd's own client TLS settings.
     fn credentials(&self, settings: &Settings) -> Credentials {
         let own = ClientTls::from(&settings.client_tls);
-        let ClientTls { ca, identity } = self.tls.clone();
-        let tls = ClientTls { ca: ca.or(own.ca), identity: identity.or(own.identity) };
+        let ClientTls { ca, identity, .. } = self.tls.clone();
+        let tls = ClientTls::new(ca.or(own.ca), identity.or(own.identity));
         Credentials { tls, user: self.user.clone() }
     }
 }

@@ -1,16 +1,20 @@
 //! Running a command under the launcher: open the port, start the child, supervise it to its end.
 
+mod port;
 mod prepare;
 mod supervisor;
+mod supplier;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::Arc;
 
 use tracing::info;
 
 pub use self::prepare::NOT_JOINING;
 use self::prepare::prepare;
 use self::supervisor::{Supervisor, write_termination_log};
+pub use self::supplier::Supplier;
 use crate::cli::{Launch, Options};
 use crate::exit::Failure;
 use crate::init::{Child, Kind, Program, Signals};
@@ -29,7 +33,10 @@ pub fn runtime() -> Result<tokio::runtime::Runtime, Failure> {
     runtime.map_err(Failure::starting("start the runtime"))
 }
 
-pub fn run(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
+pub fn run(
+    Launch { options, invocation }: Launch,
+    supplier: Option<Arc<dyn Supplier>>,
+) -> Result<u8, Failure> {
     let program = Program::find(&invocation)?;
     if program.kind == Kind::Tool {
         let error =
@@ -39,7 +46,7 @@ pub fn run(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
     let output = Output::open().map_err(Failure::starting("open stdout and stderr"))?;
     logging::start(&options, output.stderr.clone());
     let runtime = runtime()?;
-    let outcome = runtime.block_on(launch(&options, &program, invocation, &output));
+    let outcome = runtime.block_on(launch(&options, &program, invocation, supplier, &output));
     // An observer may be blocked on a hung disk.
     runtime.shutdown_background();
     let status = outcome.unwrap_or_else(|failure| {
@@ -54,14 +61,13 @@ async fn launch(
     options: &Options,
     program: &Program,
     invocation: Invocation,
+    supplier: Option<Arc<dyn Supplier>>,
     output: &Output,
 ) -> Result<u8, Failure> {
     let membership = Membership::of(&options.membership)?;
     let signals = Signals::take_over().map_err(Failure::starting("handle signals"))?;
     let listen = options.address.listen;
     let listener = listen.bind().map_err(Failure::starting(format!("listen on {listen}")))?;
-    let address =
-        listener.local_addr().map_err(Failure::starting(format!("listen on {listen}")))?;
     let recorder = options.record.as_deref().map(|path| {
         let recorder = Recorder::create(path, options.timeouts());
         recorder.map_err(Failure::starting(format!("record to {}", path.display())))
@@ -72,13 +78,18 @@ async fn launch(
         knowledge: monitor.knowledge.clone(),
         output: output.clone(),
     };
-    let respond = move |request: &hyper::Request<hyper::body::Incoming>, _| routes.respond(request);
-    tokio::spawn(healthz::Server::new(listener).serve(respond, std::future::pending::<()>()));
     let feed = monitor.feed.clone();
+    let port = port::open(listener, &options.address, routes, supplier.clone(), &feed).await?;
     let mut supervisor = Supervisor::new(options, signals, monitor);
 
     let (is_etcd, may_add) = (program.kind == Kind::Etcd, !options.no_metrics_listener);
-    let preparing = prepare(invocation, is_etcd, may_add, membership.as_ref(), &feed);
+    let preparing = async {
+        let invocation = match &supplier {
+            Some(supplier) => supplier.supply(invocation, port.undecided.as_ref(), &feed).await,
+            None => invocation,
+        };
+        prepare(invocation, is_etcd, may_add, membership.as_ref(), &feed).await
+    };
     let Some(prepared) = supervisor.unless_stopped(preparing).await else { return Ok(0) };
     let (invocation, plan) =
         prepared.inspect_err(|failure| write_termination_log(&failure.message))?;
@@ -86,7 +97,7 @@ async fn launch(
     let notify = NotifySocket::bind().map_err(Failure::starting("open a notify socket"))?;
     let child = Child::spawn(&program.path, invocation, &notify.address, output, &feed)
         .map_err(|error| Failure::running(program.path.display(), &error))?;
-    info!(pid = child.pid.as_raw(), listen = %address, "started {}", program.path.display());
+    info!(pid = child.pid.as_raw(), listen = %port.address, "started {}", program.path.display());
     if let Some(Listener::Added(ip)) = plan.as_ref().map(|plan| &plan.listener) {
         info!("added a plain metrics listener on {ip} to etcd's settings, to observe it by");
     }
@@ -95,5 +106,10 @@ async fn launch(
         tokio::spawn(promote(membership, known_plans, feed.clone()));
     }
     tokio::spawn(observe::follow(child.pid, plans, notify, feed));
-    Ok(supervisor.supervise(child, is_etcd).await)
+    let status = supervisor.supervise(child, is_etcd).await;
+    if let Some((supplier, signal)) = supplier.zip(supervisor.clean_stop().filter(|_| status == 0))
+    {
+        supplier.stopped_cleanly(signal);
+    }
+    Ok(status)
 }

@@ -1,6 +1,7 @@
 //! TLS. Files are read again whenever they are needed, so that rotated ones take effect.
 
 mod client;
+mod server;
 mod verify;
 
 use std::io;
@@ -13,6 +14,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
 pub use self::client::{ClientTls, with_cure};
+pub use self::server::PortSecurity;
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, and needs only a C compiler")]
 fn provider() -> Arc<CryptoProvider> {

@@ -61,6 +61,13 @@ impl Listen {
         }
     }
 
+    pub fn with_port(self, port: u16) -> Self {
+        match self {
+            Self::Everywhere(_) => Self::Everywhere(port),
+            Self::At(address) => Self::At((address.ip(), port).into()),
+        }
+    }
+
     pub fn address(self) -> SocketAddr {
         match self {
             Self::Everywhere(port) => (Ipv6Addr::UNSPECIFIED, port).into(),

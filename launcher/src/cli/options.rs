@@ -1,5 +1,6 @@
 //! Every option and its help text.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -43,6 +44,13 @@ pub enum Command {
         /// A file written by --record
         file: PathBuf,
     },
+    /// Run etcd in place of Gardener's etcd-wrapper
+    #[command(disable_help_flag = true)]
+    StartEtcd {
+        /// The wrapper's flags; see start-etcd --help
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        flags: Vec<OsString>,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -50,6 +58,12 @@ pub struct Address {
     /// Address of the launcher's routes: HOST:PORT, or :PORT for all addresses
     #[arg(long, value_name = "ADDR", default_value = ":9095")]
     pub listen: Listen,
+    /// Certificate for HTTPS on that address; reloaded when it changes
+    #[arg(long, value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its key
+    #[arg(long, value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]

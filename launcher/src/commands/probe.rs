@@ -16,7 +16,7 @@ pub fn probe(options: &ProbeOptions) -> Result<u8, Failure> {
         crate::run::runtime().map_err(|failure| Failure { status: exit::FAILED, ..failure })?;
     let started = Instant::now();
     loop {
-        let answer = runtime.block_on(ask(options.address.listen, path));
+        let answer = runtime.block_on(ask(&options.address, path));
         let passed = answer.as_ref().is_ok_and(|page| page.status.is_success());
         if passed || started.elapsed() >= options.wait {
             print(&answer?.text().lines().map(|line| one_line(line) + "\n").collect::<String>());

@@ -47,7 +47,7 @@ pub fn status(options: &StatusOptions) -> Result<u8, Failure> {
 
 async fn fetch(options: &StatusOptions) -> Result<(String, Status), Failure> {
     let listen = options.address.listen;
-    let page = ask(listen, "/status").await?;
+    let page = ask(&options.address, "/status").await?;
     let status = serde_json::from_slice(&page.body).map_err(|_| {
         Failure::new(
             exit::FAILED,

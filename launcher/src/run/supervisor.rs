@@ -24,6 +24,7 @@ pub struct Supervisor {
     child: Option<Child>,
     child_status: Option<ExitStatus>,
     stop_signal: Option<Signal>,
+    served_when_signalled: bool,
 }
 
 impl Supervisor {
@@ -38,6 +39,7 @@ impl Supervisor {
             child: None,
             child_status: None,
             stop_signal: None,
+            served_when_signalled: false,
         }
     }
 
@@ -88,6 +90,12 @@ impl Supervisor {
         self.monitor.catch_up();
         self.monitor.flush();
         self.conclude(ended)
+    }
+
+    /// The signal that asked for a stop, if etcd had come far enough to shut down in good order.
+    /// Until it serves, it has no handler and simply dies.
+    pub fn clean_stop(&self) -> Option<Signal> {
+        self.stop_signal.filter(|_| self.served_when_signalled)
     }
 
     fn conclude(&self, ended: Option<ExitStatus>) -> u8 {
@@ -156,9 +164,10 @@ impl Supervisor {
         }
     }
 
-    fn act(&self, action: Action, stuck: Option<String>) {
+    fn act(&mut self, action: Action, stuck: Option<String>) {
         match action {
             Action::Terminate => {
+                self.served_when_signalled = self.monitor.feed.needs().serving;
                 self.send(Signal::SIGTERM);
                 self.send(Signal::SIGCONT);
             }

@@ -62,6 +62,7 @@ pub struct ClientTls {
     /// The system's CAs if none.
     pub ca: Option<PathBuf>,
     pub identity: Option<Identity>,
+    unverified: bool,
 }
 
 impl From<&TlsFiles> for ClientTls {
@@ -69,11 +70,20 @@ impl From<&TlsFiles> for ClientTls {
     fn from(files: &TlsFiles) -> Self {
         let for_clients = Identity::of(&files.client_cert_file, &files.client_key_file);
         let identity = for_clients.or_else(|| Identity::of(&files.cert_file, &files.key_file));
-        Self { ca: files.trusted_ca_file.clone(), identity }
+        Self::new(files.trusted_ca_file.clone(), identity)
     }
 }
 
 impl ClientTls {
+    pub fn new(ca: Option<PathBuf>, identity: Option<Identity>) -> Self {
+        Self { ca, identity, unverified: false }
+    }
+
+    /// Only for asking the launcher's own port, as kubelet does: nothing secret is sent or received.
+    pub fn unverified() -> Self {
+        Self { unverified: true, ..Self::default() }
+    }
+
     pub async fn handshake(
         &self,
         stream: Box<dyn Stream>,
@@ -90,18 +100,23 @@ impl ClientTls {
         }
     }
 
-    fn load(&self) -> io::Result<ClientConfig> {
+    fn verifier(&self) -> io::Result<Verifier> {
+        if self.unverified {
+            return Ok(Verifier::trusting_anyone());
+        }
         let system = || SYSTEM_BUNDLES.iter().map(Path::new).find(|path| path.exists());
         let ca = self.ca.as_deref().or_else(system);
         let ca = ca.ok_or_else(|| io::Error::other("there is no CA to verify the server by"))?;
         let verifier = Verifier::trusting(read_certificates(ca)?);
-        let verifier =
-            verifier.ok_or_else(|| unusable(ca, "none of its certificates can be read"))?;
+        verifier.ok_or_else(|| unusable(ca, "none of its certificates can be read"))
+    }
+
+    fn load(&self) -> io::Result<ClientConfig> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
+            .with_custom_certificate_verifier(Arc::new(self.verifier()?));
         Ok(match &self.identity {
             Some(identity) => builder
                 .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.load()?))),

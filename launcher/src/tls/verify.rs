@@ -12,7 +12,8 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 /// `openssl req -x509` makes: self-signed, and marked as a CA.
 #[derive(Debug)]
 pub struct Verifier {
-    standard: Arc<WebPkiServerVerifier>,
+    /// None to trust anyone.
+    standard: Option<Arc<WebPkiServerVerifier>>,
     trusted: Vec<CertificateDer<'static>>,
 }
 
@@ -22,7 +23,11 @@ impl Verifier {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
         let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), super::provider());
-        Some(Self { standard: builder.build().ok()?, trusted })
+        Some(Self { standard: Some(builder.build().ok()?), trusted })
+    }
+
+    pub fn trusting_anyone() -> Self {
+        Self { standard: None, trusted: Vec::new() }
     }
 }
 
@@ -35,7 +40,8 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self.standard.verify_server_cert(leaf, intermediates, name, ocsp, now) {
+        let Some(standard) = &self.standard else { return Ok(ServerCertVerified::assertion()) };
+        match standard.verify_server_cert(leaf, intermediates, name, ocsp, now) {
             // The dates are checked before this is, and the name after.
             Err(Error::InvalidCertificate(CertificateError::Other(why)))
                 if matches!(why.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
@@ -54,7 +60,10 @@ impl ServerCertVerifier for Verifier {
         cert: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.standard.verify_tls12_signature(message, cert, signature)
+        let Some(standard) = &self.standard else {
+            return Ok(HandshakeSignatureValid::assertion());
+        };
+        standard.verify_tls12_signature(message, cert, signature)
     }
 
     fn verify_tls13_signature(
@@ -63,10 +72,13 @@ impl ServerCertVerifier for Verifier {
         cert: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.standard.verify_tls13_signature(message, cert, signature)
+        let Some(standard) = &self.standard else {
+            return Ok(HandshakeSignatureValid::assertion());
+        };
+        standard.verify_tls13_signature(message, cert, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.standard.supported_verify_schemes()
+        super::provider().signature_verification_algorithms.supported_schemes()
     }
 }
