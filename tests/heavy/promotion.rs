@@ -29,8 +29,7 @@ fn etcd_alone_accepts_the_promotion_before_that() {
     let leader = large::serving();
     let mut learner = learner::behind_slow_link(&leader);
     crate::wait_progress(learner.start(), "bytes_received");
-    let list = leader.etcdctl_ok(&["member", "list"]);
-    let id = list.lines().find(|line| line.ends_with("true")).unwrap().split(',').next().unwrap();
-    let promote = || drop(leader.etcdctl(&["member", "promote", id]));
+    let id = leader.listed_id(&learner);
+    let promote = || drop(leader.etcdctl(&["member", "promote", &id]));
     assert!(!serves_when_promoted(&leader, &learner, promote));
 }

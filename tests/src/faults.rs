@@ -132,9 +132,14 @@ impl Member {
     pub fn with_termination_log(&mut self) -> PathBuf {
         let script = "mkdir dev && touch dev/null dev/urandom dev/termination-log && \
             mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom && \
-            mount --no-mtab --rbind dev /dev && exec \"$@\"";
+            mount --no-mtab --rbind dev /dev";
+        self.with_own_mounts(script).work_dir().join("dev/termination-log")
+    }
+
+    /// Starts it in a mount namespace of its own, after these shell commands in its working directory.
+    pub fn with_own_mounts(&mut self, commands: &str) -> &mut Self {
         let mut words = unshare(&["--mount", "--propagation=private"]);
-        words.extend(["sh", "-c", script, "sh"].map(String::from));
-        self.wrap(&words).work_dir().join("dev/termination-log")
+        words.extend(["sh", "-c", &format!("{commands} && exec \"$@\""), "sh"].map(String::from));
+        self.wrap(&words)
     }
 }

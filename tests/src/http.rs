@@ -5,7 +5,8 @@ use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use crate::{Check, ensure, secs};
+use crate::binaries::{command, tool};
+use crate::{Check, Outcome, ensure, secs};
 
 /// A complete answer.
 #[derive(Debug)]
@@ -32,6 +33,15 @@ impl fmt::Display for Response {
 /// Sends a GET request to `IP:PORT`.
 pub fn get(address: &str, path: &str) -> Check<Response> {
     request("GET", address, path)
+}
+
+/// Sends a GET request over TLS, and verifies the server only if a CA is given.
+pub fn get_securely(address: &str, path: &str, ca: Option<&str>) -> Check<Response> {
+    let mut curl = command(tool("curl"));
+    curl.args(["--silent", "--show-error", "--include", "--max-time", "15", "--noproxy", "*"]);
+    curl.args(ca.map_or(vec!["--insecure"], |ca| vec!["--cacert", ca]));
+    let text = Outcome::of(curl.arg(format!("https://{address}{path}"))).ok()?;
+    parse(&text).ok_or(text)
 }
 
 /// Sends a request without a body to `IP:PORT`.

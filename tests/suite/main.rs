@@ -2,6 +2,8 @@
 
 mod commands;
 mod errors;
+mod gardener;
+mod https;
 mod init;
 mod liveness;
 mod membership;

@@ -40,14 +40,6 @@ fn assert_voters_are(members: &[&Member]) {
     });
 }
 
-/// The ID, as `etcdctl` takes it, under which `founder` lists `member`.
-#[track_caller]
-fn listed_id(founder: &Member, member: &Member) -> String {
-    let list = founder.etcdctl_ok(&["member", "list"]);
-    let line = list.lines().find(|line| line.contains(member.peer_url())).expect("it is listed");
-    line.split(',').next().unwrap().to_owned()
-}
-
 /// Waits until the member is joining, live, for a reason that contains `text`.
 #[track_caller]
 fn wait_obstacle(member: &Member, text: &str) {

@@ -47,6 +47,14 @@ impl Member {
         self.etcd_metrics().value("etcd_server_is_leader") == 1.0
     }
 
+    /// The ID, as `etcdctl` takes it, under which this member lists another.
+    #[track_caller]
+    pub fn listed_id(&self, other: &Self) -> String {
+        let list = self.etcdctl_ok(&["member", "list"]);
+        let line = list.lines().find(|line| line.contains(other.peer_url())).expect("it is listed");
+        line.split(',').next().expect("a line starts with the ID").to_owned()
+    }
+
     /// Turns authentication on for the cluster, with the user `root:secret`.
     #[track_caller]
     pub fn enable_auth(&self) {

@@ -2,7 +2,7 @@
 
 use etcd_launcher_tests::*;
 
-use super::{assert_voters_are, listed_by, listed_id};
+use super::{assert_voters_are, listed_by};
 
 #[test]
 fn without_promote_a_learner_stays_one_until_someone_promotes_it() {
@@ -22,7 +22,7 @@ fn without_promote_a_learner_stays_one_until_someone_promotes_it() {
         (0..4).for_each(|_| cluster[0].put_bytes(10).unwrap());
     }
 
-    cluster[0].etcdctl_ok(&["member", "promote", &listed_id(&cluster[0], &cluster[1])]);
+    cluster[0].etcdctl_ok(&["member", "promote", &cluster[0].listed_id(&cluster[1])]);
     let status = cluster[1].wait_ready().status();
     assert_eq!(status["member"]["role"], "voter");
     let mut timeline = status["timeline"].as_array().unwrap().iter();

@@ -4,7 +4,7 @@ use std::thread;
 
 use etcd_launcher_tests::*;
 
-use super::{assert_voters_are, joiner_of, listed_by, listed_id};
+use super::{assert_voters_are, joiner_of, listed_by};
 
 #[test]
 fn silence_never_creates_a_cluster() {
@@ -36,7 +36,7 @@ fn a_member_with_lost_data_exits_78_with_advice_that_works() {
     let mut cluster = Cluster::serving(3);
     let (endpoint, before) = (cluster[0].client_url().to_owned(), listed_by(&cluster[0]));
     let removal =
-        format!("member remove {}", listed_id(&cluster[0], &cluster[2]).trim_start_matches('0'));
+        format!("member remove {}", cluster[0].listed_id(&cluster[2]).trim_start_matches('0'));
     let outcome = cluster[2].wipe().option("join", &endpoint).start().wait_exit();
     assert_eq!(outcome.code, 78);
     assert!(
@@ -60,7 +60,7 @@ fn twenty_removed_members_exit_78_and_none_panics() {
         for round in 0..5 {
             let mut member = joiner_of(&founder);
             member.start().wait_ready();
-            founder.etcdctl_ok(&["member", "remove", &listed_id(&founder, &member)]);
+            founder.etcdctl_ok(&["member", "remove", &founder.listed_id(&member)]);
             let mut outcomes = vec![member.wait_exit()];
             if round == 0 {
                 outcomes.push(member.start().wait_exit());
