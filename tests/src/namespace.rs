@@ -35,10 +35,11 @@ pub fn in_own_network(test: impl FnOnce()) {
         Command::new(&unshare[0])
             .args(&unshare[1..])
             .arg(env::current_exe().expect("the test binary has a path"))
-            .args(["--exact", name, "--include-ignored"])
+            .args(["--exact", name, "--include-ignored", "--nocapture"])
             .env(INSIDE, "1"),
     );
     assert!(code == 0 && stdout.contains(" 1 passed"), "in its own network:\n{stdout}{stderr}");
+    print!("{stdout}");
 }
 
 /// Silently drops the packets that match an nftables expression, in place of any dropped before.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -74,6 +75,33 @@ impl Proc {
     #[track_caller]
     pub fn signal(&self, signal: Signal) {
         assert!(self.try_signal(signal), "cannot send {signal} to {self:?}");
+    }
+
+    /// Its resident memory, in KiB.
+    #[track_caller]
+    pub fn resident_kib(&self) -> u64 {
+        let status = self.file("status");
+        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+        line.and_then(|line| line.split_whitespace().next()?.parse().ok()).expect("it runs")
+    }
+
+    /// How many descriptors it has open.
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.pid)).map_or(0, Iterator::count)
+    }
+
+    /// The time for which its present threads have run.
+    pub fn cpu_time(&self) -> Duration {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten();
+        let nanoseconds = threads.flatten().filter_map(|thread| {
+            fs::read_to_string(thread.path().join("schedstat"))
+                .ok()?
+                .split(' ')
+                .next()?
+                .parse::<u64>()
+                .ok()
+        });
+        Duration::from_nanos(nanoseconds.sum())
     }
 
     /// The text of one of its files in `/proc`; empty once it is gone.

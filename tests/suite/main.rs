@@ -1,5 +1,6 @@
 //! The launcher from outside, on the etcd that `TEST_ETCD` names. `make test` runs it.
 
+mod abuse;
 mod commands;
 mod errors;
 mod gardener;

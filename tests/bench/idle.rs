@@ -1,0 +1,48 @@
+//! The CPU that an idle member costs under kubeadm's probes. Both run at once, for a whole minute,
+//! so that the launcher's once-a-minute requests are counted.
+
+use std::time::Duration;
+
+use etcd_launcher_tests::{Member, Repeating, http, secs};
+
+use crate::report::{Goal, figure, ratio};
+
+const PAIRS: usize = 5;
+const WINDOW: Duration = secs(60);
+
+fn probe(address: String) -> [Repeating; 2] {
+    [("/readyz", 1), ("/livez", 10)].map(|(path, period)| {
+        let address = address.clone();
+        Repeating::every(secs(period), move || drop(http::get(&address, path)))
+    })
+}
+
+/// Milliseconds of CPU so far: the launcher's, its etcd's and the stock etcd's.
+fn used((ours, stock): &(Member, Member)) -> [f64; 3] {
+    [ours.launcher(), ours.etcd(), stock.etcd()]
+        .map(|process| process.cpu_time().as_secs_f64() * 1e3)
+}
+
+pub fn measure() {
+    let pairs: Vec<_> = (0..PAIRS).map(|_| (crate::serving(false), crate::serving(true))).collect();
+    let probes = |(ours, stock): &(Member, Member)| {
+        [probe(ours.wait_ready().listen().to_owned()), probe(stock.metrics_address())]
+    };
+    let _probes: Vec<_> = pairs.iter().map(probes).collect();
+    // Past the work that follows a start.
+    std::thread::sleep(secs(10));
+    let before: Vec<_> = pairs.iter().map(used).collect();
+    std::thread::sleep(WINDOW);
+    let per_second = |(pair, before): (_, [f64; 3])| -> [f64; 3] {
+        let after = used(pair);
+        std::array::from_fn(|n| (after[n] - before[n]) / WINDOW.as_secs_f64())
+    };
+    let rates: Vec<_> = pairs.iter().zip(before).map(per_second).collect();
+    let totals = rates.iter().map(|[launcher, etcd, stock]| (launcher + etcd, *stock));
+    ratio("Idle CPU of launcher plus etcd, ms a second", totals, Goal::AtMost(1.25));
+    figure(
+        "the launcher's part",
+        &rates.iter().map(|rates| rates[0]).collect::<Vec<_>>(),
+        Goal::None,
+    );
+}

@@ -1,0 +1,48 @@
+//! Measures the launcher beside stock etcd, in one run and in turn. `make bench` runs it; arguments
+//! choose parts by name.
+
+mod idle;
+mod probes;
+mod report;
+mod start;
+mod writes;
+mod wrk;
+
+use etcd_launcher_tests::{Member, launcher};
+
+const PARTS: [(&str, fn()); 5] = [
+    ("probes", probes::measure),
+    ("start", start::measure),
+    ("idle", idle::measure),
+    ("writes", writes::measure),
+    ("size", size),
+];
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    report::header();
+    for (name, measure) in PARTS {
+        if chosen.is_empty() || chosen.iter().any(|part| part == name) {
+            measure();
+        }
+    }
+}
+
+/// An only member with a metrics listener, as kubeadm runs it, alone or under the launcher.
+fn member(bare: bool) -> Member {
+    let mut member = Member::new("a");
+    let metrics = format!("http://{}", member.metrics_address());
+    member.bare(bare).flag("listen-metrics-urls", metrics);
+    member
+}
+
+fn serving(bare: bool) -> Member {
+    let mut member = member(bare);
+    member.start().wait_etcd();
+    member
+}
+
+fn size() {
+    let megabytes = std::fs::metadata(launcher()).unwrap().len() as f64 / 1e6;
+    report::figure("Binary, MB", &[megabytes], report::Goal::AtMost(7.0));
+}
