@@ -100,7 +100,7 @@ impl Pacer {
 pub(crate) async fn follow(
     child: Pid,
     plans: watch::Sender<Option<Plan>>,
-    notify: NotifySocket,
+    notify: Option<NotifySocket>,
     feed: Feed,
 ) {
     let mut subject = child;
@@ -112,7 +112,7 @@ pub(crate) async fn follow(
     };
     loop {
         tokio::select! {
-            sender = notify.ready_from_group(child) => {
+            Some(sender) = async { Some(notify.as_ref()?.ready_from_group(child).await) } => {
                 if sender != subject {
                     (subject, observers) = turn_to(sender);
                 }
@@ -123,9 +123,10 @@ pub(crate) async fn follow(
                     (subject, observers) = turn_to(child);
                 }
             }
-            Some(Err(_)) = observers.join_next() => {
+            Some(ended) = observers.join_next() => if ended.is_err() {
                 feed.warn("observer", "an observer has crashed; stalls may go unnoticed".to_owned());
-            }
+            },
+            else => return,
         }
     }
 }

@@ -94,8 +94,15 @@ async fn launch(
     let (invocation, plan) =
         prepared.inspect_err(|failure| write_termination_log(&failure.message))?;
 
-    let notify = NotifySocket::bind().map_err(Failure::starting("open a notify socket"))?;
-    let child = Child::spawn(&program.path, invocation, &notify.address, output, &feed)
+    let notify = NotifySocket::bind().inspect_err(|error| {
+        feed.warn(
+            "notify",
+            format!("no notify socket ({error}); only etcd's log tells that it serves"),
+        );
+    });
+    let notify = notify.ok();
+    let notify_address = notify.as_ref().map(|notify| notify.address.as_str());
+    let child = Child::spawn(&program.path, invocation, notify_address, output, &feed)
         .map_err(|error| Failure::running(program.path.display(), &error))?;
     info!(pid = child.pid.as_raw(), listen = %port.address, "started {}", program.path.display());
     if let Some(Listener::Added(ip)) = plan.as_ref().map(|plan| &plan.listener) {

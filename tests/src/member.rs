@@ -195,6 +195,14 @@ impl Member {
         self.clients_on(&client).peers_on(&peer)
     }
 
+    /// Gives etcd its flags, which must all take text, as a config file that starts with `preamble`.
+    pub fn with_config_file(&mut self, preamble: &str) -> &mut Self {
+        let lines: String =
+            self.flags.iter().map(|(key, value)| format!("{key}: '{value}'\n")).collect();
+        let file = self.write_file("etcd.yaml", &format!("{preamble}{lines}"));
+        self.command(&[crate::etcd(), format!("--config-file={file}")])
+    }
+
     /// Writes a file that outlives [`Self::wipe`], and returns its path.
     pub fn write_file(&self, name: &str, content: &str) -> String {
         let path = self.directory.path().join(name);

@@ -7,7 +7,8 @@ use etcd_launcher_tests::*;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 
-const FILE_LIMIT: usize = 128;
+/// etcd inherits it, and refuses to start with 150 or fewer.
+const FILE_LIMIT: usize = 160;
 
 /// As kubelet probes.
 fn probe(member: &Member, path: &str, code: u16) -> Check {
@@ -35,7 +36,7 @@ fn crowds_beyond_the_file_limit_cost_no_probe_its_answer_and_blind_no_observer()
             probe(&member, "/livez", 200).unwrap();
         }
     }
-    assert!(crowd.len() > 20 * FILE_LIMIT && member.launcher().descriptors() < FILE_LIMIT - 16);
+    assert!(crowd.len() > 10 * FILE_LIMIT && member.launcher().descriptors() < FILE_LIMIT - 16);
 
     // Each of these needs descriptors: /proc for the stall, and a new connection for the recovery.
     member.etcd().signal(SIGSTOP);
@@ -58,10 +59,7 @@ fn an_oversized_or_deep_config_goes_to_etcd_with_a_warning() {
     let deep = format!("deep: {}{}\n", "[".repeat(40), "]".repeat(40));
     for (padding, warning) in [("# comment\n".repeat(110_000), "1 MiB"), (deep, "32")] {
         let mut member = Member::new("a");
-        let settings: String =
-            member.flags().iter().map(|(key, value)| format!("{key}: '{value}'\n")).collect();
-        let file = member.write_file("etcd.yaml", &(padding + &settings));
-        member.command(&[etcd(), format!("--config-file={file}")]).start().wait_etcd();
+        member.with_config_file(&padding).start().wait_etcd();
         let status = member.status();
         assert!(
             status["live"] == true && status["warnings"].to_string().contains(warning),

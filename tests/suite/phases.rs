@@ -101,3 +101,14 @@ fn a_learner_is_live_and_unready() {
     let body = learner.readyz().body;
     assert!(body.contains("[-]non_learner failed: "), "{body}");
 }
+
+#[test]
+fn without_proc_etcd_runs_with_its_own_config_file() {
+    let mut member = Member::new("a");
+    member.with_config_file("").with_own_mounts("mount -t tmpfs tmpfs /proc");
+    let warnings = member.start().wait_ready().status()["warnings"].to_string();
+    assert!(
+        warnings.contains("/proc is not mounted") && warnings.contains("no stall can be"),
+        "{warnings}"
+    );
+}

@@ -29,7 +29,7 @@ impl Child {
     pub fn spawn(
         path: &Path,
         mut invocation: Invocation,
-        notify_socket: &str,
+        notify_socket: Option<&str>,
         output: &Output,
         feed: &Feed,
     ) -> io::Result<Self> {
@@ -39,10 +39,15 @@ impl Child {
                 invocation.with_config_path(&format!("/proc/self/fd/{}", copy.as_raw_fd()));
         }
         // These tell of the launcher's own ties to systemd.
-        invocation.env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"WATCHDOG_"));
+        invocation.env.retain(|(name, _)| {
+            name != "NOTIFY_SOCKET" && !name.as_encoded_bytes().starts_with(b"WATCHDOG_")
+        });
         let mut command = Command::new(path);
         command.arg0(&invocation.program).args(&invocation.args).process_group(0);
-        command.env_clear().envs(invocation.env).env("NOTIFY_SOCKET", notify_socket);
+        command
+            .env_clear()
+            .envs(invocation.env)
+            .envs(notify_socket.map(|address| ("NOTIFY_SOCKET", address)));
         crate::sys::tie_to_this_thread(&mut command);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         // Before the relays start, because it voids whatever was seen earlier.

@@ -130,6 +130,10 @@ fn with_listener(
     cwd: &Path,
     settings: &Settings,
 ) -> Result<(Invocation, IpAddr), String> {
+    // The port is found there, and etcd opens the copy of its config file there.
+    if !Path::new("/proc/self/fd").exists() {
+        return Err("/proc is not mounted".to_owned());
+    }
     // An address that etcd cannot bind would stop it.
     let works = |ip: &IpAddr| {
         let listener = TcpListener::bind((*ip, 0))?;

@@ -8,19 +8,20 @@ use crate::settings::Invocation;
 
 /// Returns what to run, and how to observe it if it is etcd itself.
 pub async fn prepare(
-    mut invocation: Invocation,
+    invocation: Invocation,
     is_etcd: bool,
     may_add_listener: bool,
     membership: Option<&Membership>,
     feed: &Feed,
 ) -> Result<(Invocation, Option<Plan>), Failure> {
     // The config file and the data directory may be slow to read, and the port must answer meanwhile.
+    let mut edited = invocation.clone();
     let planning = tokio::task::spawn_blocking(move || {
         let cwd = std::env::current_dir().unwrap_or_default();
-        (is_etcd.then(|| Plan::before_start(&mut invocation, &cwd, may_add_listener)), invocation)
+        (is_etcd.then(|| Plan::before_start(&mut edited, &cwd, may_add_listener)), edited)
     });
-    let planned = planning.await.map_err(std::io::Error::from);
-    let (plan, mut invocation) = planned.map_err(Failure::starting("read etcd's settings"))?;
+    // After a panic, etcd runs as it was given.
+    let (plan, mut invocation) = planning.await.unwrap_or((None, invocation));
     if let Some(membership) = membership.filter(|membership| !membership.endpoints.is_empty()) {
         match &plan {
             Some(Plan { settings: Some(settings), fresh: true, cwd, .. }) => {

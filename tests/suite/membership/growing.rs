@@ -71,10 +71,7 @@ fn from_variables(member: &mut Member) {
 }
 
 fn from_a_file(member: &mut Member) {
-    let lines = member.flags().iter().map(|(key, value)| format!("{key}: '{value}'\r\n"));
-    let file =
-        member.write_file("etcd.yaml", &(lines.collect::<String>() + "initial-cluster-state: new"));
-    member.command(&[etcd(), format!("--config-file={file}")]);
+    member.with_config_file("initial-cluster-state: new\r\n");
 }
 
 #[test]
