@@ -53,8 +53,9 @@ pub(super) struct Facts {
     pub raft_started: bool,
     pub stopping: bool,
     pub removed: bool,
-    /// When etcd said that it serves, for which it had to commit an entry.
+    /// When etcd said or logged that it serves, for which it had to commit an entry.
     ready_at: Option<Duration>,
+    sent_ready: bool,
     logged_serving: bool,
 }
 
@@ -73,9 +74,9 @@ impl Facts {
             Observation::Roster(roster) => self.learn_roster(roster),
             Observation::RosterMissing(role) => self.role_without_roster = Some(*role),
             Observation::Alarms(alarms) => self.alarms = alarms.iter().copied().collect(),
-            Observation::Ready => self.ready_at = Some(now),
+            Observation::Ready => (self.sent_ready, self.ready_at) = (true, Some(now)),
             Observation::Hint(Hint::RaftStarted) => self.raft_started = true,
-            Observation::Hint(Hint::Serving) => self.logged_serving = true,
+            Observation::Hint(Hint::Serving) => (self.logged_serving, self.ready_at) = (true, Some(now)),
             Observation::Hint(Hint::Stopping) => self.stopping = true,
             Observation::Hint(Hint::Removed) => (self.stopping, self.removed) = (true, true),
             _ => {}
@@ -130,7 +131,7 @@ impl Facts {
 
     /// The log counts too, for a script that starts etcd without our `NOTIFY_SOCKET`.
     pub fn serving(&self) -> bool {
-        self.ready_at.is_some() || (self.logged_serving && self.member.is_some())
+        self.sent_ready || (self.logged_serving && self.member.is_some())
     }
 
     /// A linearizable read has just shown that every loop turns.

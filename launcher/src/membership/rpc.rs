@@ -107,8 +107,9 @@ pub async fn survey(
     wanted: impl Fn(&View) -> bool,
 ) -> Result<Vec<Contact>, String> {
     let mut calls = JoinSet::new();
-    for url in endpoints.iter().cloned() {
+    for url in endpoints {
         let call = within_patience(Contact::make(url.clone(), credentials.clone()));
+        let url = url.to_string();
         calls.spawn(async move { call.await.map_err(|error| format!("{url}: {}", error.text)) });
     }
     let (mut contacts, mut errors) = (Vec::new(), Vec::new());
