@@ -3,8 +3,11 @@
 # make test-heavy      run the tests that need root or a large database
 # make test-platforms  run the tests on real podman, kubelet and systemd; needs root, Debian and micromamba
 # make scorecard       try the faults on the launcher and on the stock probes, side by side; needs root
+# make bench           measure the static launcher beside stock etcd; needs wrk and tini
+# make soak            run three launchers under random faults; MINUTES=30 SEED=1
+# make fuzz            fuzz each parser; MINUTES=3 for each; needs a C++ compiler
 # make lint            check formatting, clippy and shellcheck
-# make static          build a static launcher; PROFILE=dev is quicker, here and in the next two
+# make static          build a static launcher; PROFILE=dev is quicker, wherever one is built
 # make image           build the container image; ENGINE=docker if you have no podman
 # make deb             build the Debian package
 #
@@ -27,7 +30,7 @@ PROFILE := release
 ENGINE := podman
 IMAGE := localhost/etcd-launcher
 
-.PHONY: build static image deb run test test-heavy test-platforms scorecard lint
+.PHONY: build static image deb run test test-heavy test-platforms scorecard bench soak fuzz lint
 
 build:
 	cargo build --workspace
@@ -78,10 +81,22 @@ scorecard: build $(NEWEST)
 	cargo test --workspace --test heavy -- --test-threads 2 >&2 || failed=1; \
 	scripts/scorecard $(ROWS) && exit $$failed
 
+bench: $(NEWEST)
+	launcher=$$(scripts/build-static $(PROFILE)) && TEST_LAUNCHER=$$launcher TEST_ETCD=$(abspath $(NEWEST)) \
+		cargo test --workspace --test bench -- $(SUITE_ARGS)
+	cargo run -p etcd-launcher-fuzz --example scaling
+
+soak: $(NEWEST)
+	launcher=$$(scripts/build-static $(PROFILE)) && TEST_LAUNCHER=$$launcher TEST_ETCD=$(abspath $(NEWEST)) \
+		SOAK_MINUTES=$(or $(MINUTES),30) SOAK_SEED=$(or $(SEED),1) cargo test --workspace --test soak -- --nocapture
+
+fuzz:
+	scripts/fuzz $$(($(or $(MINUTES),3) * 60))
+
 # --all-targets leaves out the targets that run only by name.
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --test suite --test heavy --test platforms -- -D warnings
+	cargo clippy --workspace --all-targets --all-features --test '*' -- -D warnings
 	git grep --untracked -lE '^#!.*\b(ba)?sh\b' -- ':!*.md' ':!*.rs' | xargs shellcheck
 
 $(TARGET)/etcd/%/etcd:

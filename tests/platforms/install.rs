@@ -5,7 +5,8 @@ use std::{env, fs};
 
 use etcd_launcher_tests::secs;
 
-use crate::systemd::service::{SWITCH_ON, Service, Unit, building};
+use crate::building;
+use crate::systemd::service::{SWITCH_ON, Service, Unit};
 use crate::{repository, run, target};
 
 #[test]

@@ -38,17 +38,21 @@ fn run(command: &mut Command) -> Outcome {
     Outcome { code: code.expect("it exited or was killed"), stdout, stderr }
 }
 
+/// A command that runs cargo. Build scripts watch some of a test's variables, and would run again.
+fn building(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars() {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
 /// A static launcher of the dev profile, brought up to date once in a run.
 fn static_launcher() -> PathBuf {
     static PATH: LazyLock<String> = LazyLock::new(|| {
-        let mut build = Command::new(repository().join("scripts/build-static"));
-        // Build scripts watch some of the variables that cargo gives a test, and would run again.
-        for (name, _) in env::vars() {
-            if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-                build.env_remove(name);
-            }
-        }
-        run(build.arg("dev")).success()
+        run(building(repository().join("scripts/build-static")).arg("dev")).success()
     });
     PATH.trim().into()
 }

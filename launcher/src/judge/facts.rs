@@ -76,7 +76,9 @@ impl Facts {
             Observation::Alarms(alarms) => self.alarms = alarms.iter().copied().collect(),
             Observation::Ready => (self.sent_ready, self.ready_at) = (true, Some(now)),
             Observation::Hint(Hint::RaftStarted) => self.raft_started = true,
-            Observation::Hint(Hint::Serving) => (self.logged_serving, self.ready_at) = (true, Some(now)),
+            Observation::Hint(Hint::Serving) => {
+                (self.logged_serving, self.ready_at) = (true, Some(now))
+            }
             Observation::Hint(Hint::Stopping) => self.stopping = true,
             Observation::Hint(Hint::Removed) => (self.stopping, self.removed) = (true, true),
             _ => {}

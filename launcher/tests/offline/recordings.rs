@@ -75,10 +75,14 @@ fn a_page_from_before_the_election_does_not_undo_ready() {
     let ready = lines.iter().position(|line| line["seen"] == "ready").unwrap();
     let mut page = lines.iter().find(|line| line["seen"]["metrics"].is_object()).unwrap().clone();
     page["seen"]["metrics"]["has_leader"] = json!(false);
-    for (late_ms, phase) in [(100, "serving"), (1500, "waiting-for-quorum")] {
-        page["at_ms"] = json!(lines[ready]["at_ms"].as_u64().unwrap() + late_ms);
-        let text: String =
-            lines[..=ready].iter().chain([&page]).map(|l| format!("{l}\n")).collect();
-        assert_eq!(play(&text).changes.last().unwrap().phase.to_string(), phase);
+    for said in [json!("ready"), json!({"hint": "serving"})] {
+        for (late_ms, phase) in [(100, "serving"), (1500, "waiting-for-quorum")] {
+            let at_ms = lines[ready]["at_ms"].as_u64().unwrap() + 2000;
+            page["at_ms"] = json!(at_ms + late_ms);
+            let last = [&json!({"at_ms": at_ms, "seen": said}), &page];
+            let text: String =
+                lines[..ready].iter().chain(last).map(|l| format!("{l}\n")).collect();
+            assert_eq!(play(&text).changes.last().unwrap().phase.to_string(), phase, "{said}");
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use etcd_launcher_tests::{Check, PATIENCE, ensure, etcd, holds_for, poll_until};
 
 use crate::machine::Machine;
-use crate::{repository, run};
+use crate::{building, repository, run};
 
 /// The command that `docs/systemd.md` gives.
 pub const SWITCH_ON: &str = "cp -rs /usr/share/etcd-launcher/etcd.service.d /etc/systemd/system/";
@@ -176,15 +176,4 @@ impl Drop for Service {
             eprintln!("--- the end of the journal ---\n{text}");
         }
     }
-}
-
-/// A command that runs cargo. Build scripts watch some of a test's variables, and would run again.
-pub fn building(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    let mut command = Command::new(program);
-    for (name, _) in std::env::vars() {
-        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
-            command.env_remove(name);
-        }
-    }
-    command
 }

@@ -40,17 +40,26 @@ fn for_dns() {
 
 #[test]
 fn for_discovery() {
-    let mut service = Member::new("service");
-    service.bare(true).flag("enable-v2", true).start().wait_etcd();
-    let address = service.client_url().trim_start_matches("http://");
-    let size = http::request("PUT", address, "/v2/keys/token/_config/size?value=3").unwrap();
-    size.with_code(201).unwrap();
-
-    let mut member = watched();
-    let url = format!("{}/v2/keys/token", service.client_url());
-    member.flag("initial-cluster", "").flag("discovery", url);
+    let (mut service, mut member) = (Member::new("service"), watched());
+    member.flag("initial-cluster", "");
+    // 3.6 cannot serve the v2 protocol, and brings one of its own.
+    let is_v2 = etcd_version() < (3, 6, 0);
+    if is_v2 {
+        service.bare(true).flag("enable-v2", true).start().wait_etcd();
+        let address = service.client_url().trim_start_matches("http://");
+        let size = http::request("PUT", address, "/v2/keys/token/_config/size?value=3").unwrap();
+        size.with_code(201).unwrap();
+        member.flag("discovery", format!("{}/v2/keys/token", service.client_url()));
+    } else {
+        service.bare(true).start().etcdctl_ok(&["put", "/_etcd/registry/token/_config/size", "3"]);
+        member.flag("discovery-token", "token").flag("discovery-endpoints", service.client_url());
+    }
     expect_waiting(&mut member, "Waiting for discovery", "loading");
-    let registered = service.etcd_get("/v2/keys/token").unwrap().body;
+    let registered = if is_v2 {
+        service.etcd_get("/v2/keys/token").unwrap().body
+    } else {
+        service.etcdctl_ok(&["get", "--prefix", "/_etcd/registry"])
+    };
     assert!(registered.contains(member.peer_url()), "{registered}");
 }
 
