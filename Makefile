@@ -96,7 +96,8 @@ fuzz:
 # --all-targets leaves out the targets that run only by name.
 lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --all-features --test '*' -- -D warnings
+	cargo clippy --workspace --all-features --all-targets -- -D warnings
+	cargo clippy --workspace --all-features --test '*' -- -D warnings
 	git grep --untracked -lE '^#!.*\b(ba)?sh\b' -- ':!*.md' ':!*.rs' | xargs shellcheck
 
 $(TARGET)/etcd/%/etcd:

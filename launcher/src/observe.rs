@@ -188,7 +188,8 @@ async fn watch_etcd(proc: Option<Proc>, plans: watch::Sender<Option<Plan>>, feed
 
 /// Waits until a script has become etcd, and reads the settings that it really has.
 async fn await_etcd(proc: &Proc, feed: &Feed) -> Plan {
-    for round in 0u64.. {
+    let mut round = 0u64;
+    loop {
         let (proc, serving) = (proc.clone(), feed.needs().serving);
         let look = move || {
             let (invocation, cwd) = proc.invocation().ok()?;
@@ -203,6 +204,6 @@ async fn await_etcd(proc: &Proc, feed: &Feed) -> Plan {
             feed.warn("command", text.to_owned());
         }
         sleep(if round < 20 { Duration::from_millis(100) } else { TICK }).await;
+        round += 1;
     }
-    unreachable!("the rounds do not run out")
 }

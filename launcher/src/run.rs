@@ -9,6 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tracing::info;
 
 pub use self::prepare::NOT_JOINING;
@@ -20,8 +21,9 @@ use crate::exit::Failure;
 use crate::init::{Child, Kind, Program, Signals};
 use crate::membership::{Membership, promote};
 use crate::monitor::Monitor;
+use crate::observe::Feed;
 use crate::observe::notify::NotifySocket;
-use crate::observe::plan::Listener;
+use crate::observe::plan::{Listener, Plan};
 use crate::record::Recorder;
 use crate::relay::Output;
 use crate::routes::Routes;
@@ -94,29 +96,38 @@ async fn launch(
     let (invocation, plan) =
         prepared.inspect_err(|failure| write_termination_log(&failure.message))?;
 
-    let notify = NotifySocket::bind().inspect_err(|error| {
-        feed.warn(
-            "notify",
-            format!("no notify socket ({error}); only etcd's log tells that it serves"),
-        );
-    });
-    let notify = notify.ok();
-    let notify_address = notify.as_ref().map(|notify| notify.address.as_str());
-    let child = Child::spawn(&program.path, invocation, notify_address, output, &feed)
-        .map_err(|error| Failure::running(program.path.display(), &error))?;
+    let (plans, known_plans) = watch::channel(plan);
+    let child = start_observed(program, invocation, plans, output, &feed)?;
     info!(pid = child.pid.as_raw(), listen = %port.address, "started {}", program.path.display());
-    if let Some(Listener::Added(ip)) = plan.as_ref().map(|plan| &plan.listener) {
+    if let Some(Plan { listener: Listener::Added(ip), .. }) = &*known_plans.borrow() {
         info!("added a plain metrics listener on {ip} to etcd's settings, to observe it by");
     }
-    let (plans, known_plans) = tokio::sync::watch::channel(plan);
     if let Some(membership) = membership {
-        tokio::spawn(promote(membership, known_plans, feed.clone()));
+        tokio::spawn(promote(membership, known_plans, feed));
     }
-    tokio::spawn(observe::follow(child.pid, plans, notify, feed));
     let status = supervisor.supervise(child, is_etcd).await;
     if let Some((supplier, signal)) = supplier.zip(supervisor.clean_stop().filter(|_| status == 0))
     {
         supplier.stopped_cleanly(signal);
     }
     Ok(status)
+}
+
+fn start_observed(
+    program: &Program,
+    invocation: Invocation,
+    plans: watch::Sender<Option<Plan>>,
+    output: &Output,
+    feed: &Feed,
+) -> Result<Child, Failure> {
+    let warn = |error: &_| {
+        let effect = "only etcd's log tells that it serves";
+        feed.warn("notify", format!("no notify socket ({error}); {effect}"));
+    };
+    let notify = NotifySocket::bind().inspect_err(warn).ok();
+    let notify_address = notify.as_ref().map(|notify| notify.address.as_str());
+    let child = Child::spawn(&program.path, invocation, notify_address, output, feed)
+        .map_err(|error| Failure::running(program.path.display(), &error))?;
+    tokio::spawn(observe::follow(child.pid, plans, notify, feed.clone()));
+    Ok(child)
 }

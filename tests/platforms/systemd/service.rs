@@ -1,6 +1,5 @@
 //! One etcd service on a machine of its own, driven as an operator would.
 
-use std::process::Command;
 use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
