@@ -3,15 +3,15 @@
 # make test-heavy      run the tests that need root or a large database
 # make test-platforms  run the tests on real podman, kubelet and systemd; needs root, Debian and micromamba
 # make scorecard       try the faults on the launcher and on the stock probes, side by side; needs root
-# make bench           measure the static launcher beside stock etcd; needs wrk and tini
+# make bench           measure the static launcher beside stock etcd
 # make soak            run three launchers under random faults; MINUTES=30 SEED=1
-# make fuzz            fuzz each parser; MINUTES=3 for each; needs a C++ compiler
+# make fuzz            fuzz each parser; MINUTES=3 for each
 # make lint            check formatting, clippy and shellcheck
 # make static          build a static launcher; PROFILE=dev is quicker, wherever one is built
 # make image           build the container image; ENGINE=docker if you have no podman
 # make deb             build the Debian package
 #
-# ETCD=/path/to/etcd makes them use that etcd.
+# ETCD=/path/to/etcd makes them use that etcd. Tools that are missing are installed with apt.
 
 # No variable here starts with ETCD_: make exports overrides, and etcd takes those as settings.
 VERSIONS := 3.4.23 3.5.16 3.5.30
@@ -30,7 +30,10 @@ PROFILE := release
 ENGINE := podman
 IMAGE := localhost/etcd-launcher
 
-.PHONY: build static image deb run test test-heavy test-platforms scorecard bench soak fuzz lint
+.PHONY: tools build static image deb run test test-heavy test-platforms scorecard bench soak fuzz lint
+
+tools:
+	@scripts/get-tools curl e2fsprogs iproute2 libfaketime mount nftables openssl strace util-linux
 
 build:
 	cargo build --workspace
@@ -56,7 +59,7 @@ run: build $(TO_RUN)
 		--listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
 		--listen-peer-urls http://127.0.0.1:2380 --log-level warn
 
-test: build $(TO_TEST)
+test: tools build $(TO_TEST)
 	cargo test --workspace
 	@failed=; for etcd in $(abspath $(TO_TEST)); do \
 		echo "The suite on $$etcd"; \
@@ -65,36 +68,39 @@ test: build $(TO_TEST)
 	done; \
 	[ -z "$$failed" ] || { echo "The suite failed on$$failed" >&2; exit 1; }
 
-test-heavy: build $(NEWEST)
+test-heavy: tools build $(NEWEST)
 	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test heavy -- --test-threads 2 $(SUITE_ARGS)
 
 # The root mostly downloads, so it is made while the launcher compiles.
-test-platforms: $(NEWEST)
+test-platforms: tools $(NEWEST)
 	PLAT=$(abspath $(TARGET)/plat) tests/platforms/scripts/make-root & \
 	scripts/build-static dev; built=$$?; wait $$! && exit $$built
 	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test platforms -- --test-threads 4 $(SUITE_ARGS)
 
 # The table is printed even if a test fails: a wrong verdict of the launcher belongs in it.
-scorecard: build $(NEWEST)
+scorecard: tools build $(NEWEST)
 	@rm -f $(ROWS); export SCORECARD=$(ROWS) TEST_ETCD=$(abspath $(NEWEST)); failed=0; \
 	cargo test --workspace --test suite -- --test-threads $(TEST_THREADS) table:: >&2 || failed=1; \
 	cargo test --workspace --test heavy -- --test-threads 2 >&2 || failed=1; \
 	scripts/scorecard $(ROWS) && exit $$failed
 
-bench: $(NEWEST)
+bench: tools $(NEWEST)
+	@scripts/get-tools tini wrk
 	launcher=$$(scripts/build-static $(PROFILE)) && TEST_LAUNCHER=$$launcher TEST_ETCD=$(abspath $(NEWEST)) \
 		cargo test --workspace --test bench -- $(SUITE_ARGS)
 	cargo run -p etcd-launcher-fuzz --example scaling
 
-soak: $(NEWEST)
+soak: tools $(NEWEST)
 	launcher=$$(scripts/build-static $(PROFILE)) && TEST_LAUNCHER=$$launcher TEST_ETCD=$(abspath $(NEWEST)) \
 		SOAK_MINUTES=$(or $(MINUTES),30) SOAK_SEED=$(or $(SEED),1) cargo test --workspace --test soak -- --nocapture
 
 fuzz:
+	@scripts/get-tools g++
 	scripts/fuzz $$(($(or $(MINUTES),3) * 60))
 
 # --all-targets leaves out the targets that run only by name.
 lint:
+	@scripts/get-tools g++ shellcheck
 	cargo fmt --all --check
 	cargo clippy --workspace --all-features --all-targets -- -D warnings
 	cargo clippy --workspace --all-features --test '*' -- -D warnings
