@@ -27,8 +27,8 @@ pub struct Needs {
     pub storage: bool,
     /// The member is a learner.
     pub learner: bool,
-    /// It may be promoted at this moment.
-    pub promotable: Option<Candidate>,
+    /// Its ID, while it is a learner that has applied all that the cluster has committed.
+    pub promotable: Option<u64>,
     /// The read to make each second.
     pub read: Option<ReadKind>,
     /// When to read the metrics page.
@@ -37,15 +37,6 @@ pub struct Needs {
     pub roster: Cadence,
     /// When to ask for the alarms.
     pub alarms: Cadence,
-}
-
-/// A learner that has applied all that the cluster has committed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Candidate {
-    /// Its ID.
-    pub id: u64,
-    /// The leader's.
-    pub leader: Option<u64>,
 }
 
 /// How often to look at something.
@@ -89,7 +80,7 @@ impl Judge {
             threads: !facts.proven(self.now),
             storage: self.in_bulk_work(),
             learner: facts.role() == Some(Role::Learner),
-            promotable: self.candidate(),
+            promotable: self.promotable(),
             read: self.next_read(),
             metrics: Cadence { every: Some(metrics), prompts: self.changes + started },
             roster: Cadence { every: Some(roster), prompts: started },
@@ -98,10 +89,10 @@ impl Judge {
     }
 
     /// A linearizable read on a learner ends only once it has applied the leader's commit index.
-    fn candidate(&self) -> Option<Candidate> {
+    fn promotable(&self) -> Option<u64> {
         let facts = &self.facts;
         let caught_up = self.phase() == Phase::Learner && facts.proven(self.now);
-        Some(Candidate { id: facts.id().filter(|_| caught_up)?, leader: facts.heard_from })
+        facts.id().filter(|_| caught_up)
     }
 
     /// etcd logs every read that fails, so none is made that is bound to.

@@ -10,7 +10,7 @@ use tracing::info;
 
 use super::Membership;
 use super::decide::{Refusal, View};
-use super::rpc::survey;
+use super::rpc::{Contact, Credentials, survey};
 use crate::judge::observation::Observation;
 use crate::observe::plan::Plan;
 use crate::observe::{Feed, roster};
@@ -49,18 +49,13 @@ async fn ask(
     feed: &Feed,
 ) -> Result<(), String> {
     let endpoints = voters_endpoints(membership, settings, cwd).await?;
-    let Some(candidate) = feed.needs().promotable else { return Ok(()) };
-    // With auth on, older followers fail to forward the call.
-    let is_leader = |view: &View| Some(view.responder) == candidate.leader;
-    let contacts = survey(&endpoints, &membership.credentials(settings), is_leader).await?;
-    let lists_us = |view: &View| view.members.iter().any(|entry| entry.id == candidate.id);
-    let contact = contacts.into_iter().find(|contact| lists_us(&contact.view));
-    let mut contact = contact.ok_or("no endpoint that answers lists this member")?;
+    let Some(id) = feed.needs().promotable else { return Ok(()) };
+    let mut contact = best_contact(&endpoints, &membership.credentials(settings), id).await?;
     // The survey took time, in which a snapshot may have begun.
     if feed.needs().promotable.is_none() {
         return Ok(());
     }
-    match contact.promote(candidate.id).await {
+    match contact.promote(id).await {
         Ok(()) => info!(endpoint = %contact.view.endpoint, "the promotion was accepted"),
         Err(error) if error.refusal == Refusal::Other => {
             return Err(format!("{}: {}", contact.view.endpoint, error.text));
@@ -68,6 +63,25 @@ async fn ask(
         Err(_) => {}
     }
     Ok(())
+}
+
+/// The leader if it answers, since older followers fail to forward a promotion when auth is on.
+async fn best_contact(
+    endpoints: &[Url],
+    credentials: &Credentials,
+    id: u64,
+) -> Result<Contact, String> {
+    let lists_us = |view: &View| view.members.iter().any(|entry| entry.id == id);
+    let contacts = survey(endpoints, credentials, lists_us).await?;
+    let first = contacts.into_iter().find(|contact| lists_us(&contact.view));
+    let mut first = first.ok_or("no endpoint that answers lists this member")?;
+    let leader = match first.leader().await {
+        Ok(leader) if leader != first.view.responder => leader,
+        _ => return Ok(first),
+    };
+    let leads = |view: &View| view.responder == leader && lists_us(view);
+    let contacts = survey(endpoints, credentials, leads).await.unwrap_or_default();
+    Ok(contacts.into_iter().find(|contact| leads(&contact.view)).unwrap_or(first))
 }
 
 /// A learner refuses membership calls, so they go to a voter. Its peer port names them.

@@ -40,7 +40,7 @@ pub fn is_etcd_name(program: &OsStr) -> bool {
 }
 
 /// As etcd decides whether a member has been initialised. A directory that cannot be read may hold one.
-pub fn has_wal(settings: &Settings) -> bool {
+fn has_wal(settings: &Settings) -> bool {
     match std::fs::read_dir(&settings.wal_dir) {
         Ok(mut files) => files.any(|file| {
             file.map_or(true, |file| file.path().extension().is_some_and(|ending| ending == "wal"))

@@ -51,6 +51,8 @@ fn promote_alone_finds_the_leader_with_mutual_tls_and_auth() {
 
     let password = learner.write_file("password", "secret\r\n");
     learner.option("etcd-user", "root").option("etcd-password-file", password).start().wait_ready();
-    assert!(!learner.log().contains("cannot be promoted"), "the first call went to the leader");
+    let log = learner.log();
+    let refusal = log.lines().find(|line| line.contains("cannot be promoted"));
+    assert_eq!(refusal, None, "the first call goes to the leader");
     assert_voters_are(&cluster.iter().collect::<Vec<_>>());
 }
