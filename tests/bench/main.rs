@@ -1,6 +1,7 @@
 //! Measures the launcher beside stock etcd, in one run and in turn. `make bench` runs it; arguments
 //! choose parts by name.
 
+mod ceiling;
 mod idle;
 mod probes;
 mod report;

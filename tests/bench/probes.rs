@@ -3,6 +3,7 @@
 use etcd_launcher_tests::{Member, PATIENCE, Proc, Process, poll_until, secs, tool};
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 
+use crate::ceiling;
 use crate::report::{Goal, figure, in_turn, ratio};
 use crate::wrk::{self, Load};
 
@@ -26,8 +27,9 @@ pub fn measure() {
     member.wait_ready().stays_ready(secs(5));
     let idle = mebibytes(&member.launcher());
 
+    let livez = format!("http://{}/livez", member.listen());
     let compare = |script: &str, failing: bool| {
-        let ours = || wrk::run(&format!("http://{}/livez", member.listen()), script, failing);
+        let ours = || wrk::run(&livez, script, failing);
         let theirs =
             || wrk::run(&format!("http://{}/livez", stock.metrics_address()), script, false);
         in_turn(ROUNDS, ours, theirs)
@@ -40,7 +42,11 @@ pub fn measure() {
 
     let kept = compare("", false);
     ratio("`/livez` requests a second", rates(&kept), Goal::AtLeast(3.0));
-    ratio("its p99, ms", p99s(kept), third);
+    let ceiling = format!("http://{}/livez", ceiling::start());
+    let beside_ceiling =
+        in_turn(ROUNDS, || wrk::run(&livez, "", false), || wrk::run(&ceiling, "", false));
+    ratio("the same, beside a server that sends fixed bytes", rates(&beside_ceiling), Goal::None);
+    ratio("`/livez` p99, ms", p99s(kept), third);
 
     member.etcd().signal(SIGSTOP);
     member.wait_answer("/livez", 503);
