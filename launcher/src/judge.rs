@@ -18,7 +18,7 @@ use std::time::Duration;
 use self::checks::Checks;
 pub use self::checks::{LIVENESS_CHECKS, Timeouts};
 use self::facts::Facts;
-pub use self::needs::{Cadence, Needs};
+pub use self::needs::{Cadence, Candidate, Needs};
 use self::observation::{Hint, Observation, Role};
 pub use self::phase::Phase;
 use self::phase::Timeline;

@@ -32,6 +32,8 @@ pub(super) struct Facts {
     pub metrics_at: Option<Duration>,
     /// When raft traffic from a peer last arrived.
     pub heard_at: Option<Duration>,
+    /// Who sent it. A learner hears only the leader.
+    pub heard_from: Option<u64>,
     /// Proposals have failed since the last commit.
     pub failing_proposals: bool,
 
@@ -86,8 +88,8 @@ impl Facts {
     fn learn_metrics(&mut self, now: Duration, page: &Metrics) {
         if let Some(last) = &self.metrics {
             let received = |metrics: &Metrics, id| metrics.peers.get(id).map_or(0, |p| p.received);
-            if page.peers.keys().any(|id| received(page, id) > received(last, id)) {
-                self.heard_at = Some(now);
+            if let Some(id) = page.peers.keys().find(|id| received(page, id) > received(last, id)) {
+                (self.heard_at, self.heard_from) = (Some(now), Some(*id));
             }
             self.failing_proposals = page.proposals_failed > last.proposals_failed
                 || (self.failing_proposals && page.committed == last.committed);

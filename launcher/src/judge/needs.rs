@@ -27,8 +27,8 @@ pub struct Needs {
     pub storage: bool,
     /// The member is a learner.
     pub learner: bool,
-    /// Its ID, while it is a learner that has applied all that the cluster has committed.
-    pub promotable: Option<u64>,
+    /// It may be promoted at this moment.
+    pub promotable: Option<Candidate>,
     /// The read to make each second.
     pub read: Option<ReadKind>,
     /// When to read the metrics page.
@@ -37,6 +37,15 @@ pub struct Needs {
     pub roster: Cadence,
     /// When to ask for the alarms.
     pub alarms: Cadence,
+}
+
+/// A learner that has applied all that the cluster has committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    /// Its ID.
+    pub id: u64,
+    /// The leader's.
+    pub leader: Option<u64>,
 }
 
 /// How often to look at something.
@@ -80,7 +89,7 @@ impl Judge {
             threads: !facts.proven(self.now),
             storage: self.in_bulk_work(),
             learner: facts.role() == Some(Role::Learner),
-            promotable: self.promotable(),
+            promotable: self.candidate(),
             read: self.next_read(),
             metrics: Cadence { every: Some(metrics), prompts: self.changes + started },
             roster: Cadence { every: Some(roster), prompts: started },
@@ -89,10 +98,10 @@ impl Judge {
     }
 
     /// A linearizable read on a learner ends only once it has applied the leader's commit index.
-    fn promotable(&self) -> Option<u64> {
+    fn candidate(&self) -> Option<Candidate> {
         let facts = &self.facts;
         let caught_up = self.phase() == Phase::Learner && facts.proven(self.now);
-        facts.id().filter(|_| caught_up)
+        Some(Candidate { id: facts.id().filter(|_| caught_up)?, leader: facts.heard_from })
     }
 
     /// etcd logs every read that fails, so none is made that is bound to.

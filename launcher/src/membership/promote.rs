@@ -10,7 +10,8 @@ use tracing::info;
 
 use super::Membership;
 use super::decide::{Refusal, View};
-use super::rpc::{Contact, Credentials, survey};
+use super::rpc::survey;
+use crate::judge::Needs;
 use crate::judge::observation::Observation;
 use crate::observe::plan::Plan;
 use crate::observe::{Feed, roster};
@@ -18,6 +19,8 @@ use crate::settings::{Settings, Url};
 
 const RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(10);
+/// The leader shows between two of the learner's metrics pages, which come twice a second.
+const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Runs for as long as etcd does, and never gives up.
 pub async fn promote(membership: Membership, plans: watch::Receiver<Option<Plan>>, mut feed: Feed) {
@@ -25,6 +28,9 @@ pub async fn promote(membership: Membership, plans: watch::Receiver<Option<Plan>
     let mut pause = RETRY;
     loop {
         feed.until(|needs| needs.promotable.is_some()).await;
+        // If the leader stays unknown, any voter is asked to forward the call.
+        let knows_leader = |needs: &Needs| needs.promotable.is_some_and(|us| us.leader.is_some());
+        let _ = timeout(LEADER_PATIENCE, feed.until(knows_leader)).await;
         let plan = plans.borrow().clone();
         let outcome = match &plan {
             Some(Plan { settings: Some(settings), cwd, .. }) => {
@@ -49,13 +55,18 @@ async fn ask(
     feed: &Feed,
 ) -> Result<(), String> {
     let endpoints = voters_endpoints(membership, settings, cwd).await?;
-    let Some(id) = feed.needs().promotable else { return Ok(()) };
-    let mut contact = best_contact(&endpoints, &membership.credentials(settings), id).await?;
+    let Some(candidate) = feed.needs().promotable else { return Ok(()) };
+    // With auth on, older followers fail to forward the call.
+    let is_leader = |view: &View| Some(view.responder) == candidate.leader;
+    let contacts = survey(&endpoints, &membership.credentials(settings), is_leader).await?;
+    let lists_us = |view: &View| view.members.iter().any(|entry| entry.id == candidate.id);
+    let contact = contacts.into_iter().find(|contact| lists_us(&contact.view));
+    let mut contact = contact.ok_or("no endpoint that answers lists this member")?;
     // The survey took time, in which a snapshot may have begun.
     if feed.needs().promotable.is_none() {
         return Ok(());
     }
-    match contact.promote(id).await {
+    match contact.promote(candidate.id).await {
         Ok(()) => info!(endpoint = %contact.view.endpoint, "the promotion was accepted"),
         Err(error) if error.refusal == Refusal::Other => {
             return Err(format!("{}: {}", contact.view.endpoint, error.text));
@@ -63,25 +74,6 @@ async fn ask(
         Err(_) => {}
     }
     Ok(())
-}
-
-/// The leader if it answers, since older followers fail to forward a promotion when auth is on.
-async fn best_contact(
-    endpoints: &[Url],
-    credentials: &Credentials,
-    id: u64,
-) -> Result<Contact, String> {
-    let lists_us = |view: &View| view.members.iter().any(|entry| entry.id == id);
-    let contacts = survey(endpoints, credentials, lists_us).await?;
-    let first = contacts.into_iter().find(|contact| lists_us(&contact.view));
-    let mut first = first.ok_or("no endpoint that answers lists this member")?;
-    let leader = match first.leader().await {
-        Ok(leader) if leader != first.view.responder => leader,
-        _ => return Ok(first),
-    };
-    let leads = |view: &View| view.responder == leader && lists_us(view);
-    let contacts = survey(endpoints, credentials, leads).await.unwrap_or_default();
-    Ok(contacts.into_iter().find(|contact| leads(&contact.view)).unwrap_or(first))
 }
 
 /// A learner refuses membership calls, so they go to a voter. Its peer port names them.

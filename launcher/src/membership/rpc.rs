@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use etcd_client::{Channel, Client, ConnectOptions, MemberAddOptions};
+use etcd_client::{Channel, Client, ClusterClient, ConnectOptions, MemberAddOptions};
 use hyper_util::rt::TokioIo;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -72,13 +72,13 @@ async fn within_patience<T>(
 /// An endpoint that has answered, and what it said.
 pub struct Contact {
     pub view: View,
-    client: Client,
+    client: ClusterClient,
 }
 
 impl Contact {
     async fn make(url: Url, credentials: Credentials) -> Result<Self, CallError> {
         let channel = dial(&url, &credentials.tls).await?;
-        let mut client = log_in(channel, credentials.user).await?;
+        let mut client = log_in(channel, credentials.user).await?.cluster_client();
         Ok(Self { view: list(&mut client, url).await?, client })
     }
 
@@ -92,11 +92,6 @@ impl Contact {
         let as_learner = Some(MemberAddOptions::new().with_is_learner());
         within_patience(async { Ok(self.client.member_add(urls, as_learner).await.map(drop)?) })
             .await
-    }
-
-    /// The ID of the member that this one follows, or its own if it leads.
-    pub async fn leader(&mut self) -> Result<u64, CallError> {
-        within_patience(async { Ok(self.client.status().await?.leader()) }).await
     }
 
     pub async fn promote(&mut self, id: u64) -> Result<(), CallError> {
@@ -166,7 +161,7 @@ async fn read_password(file: PathBuf) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
 }
 
-async fn list(client: &mut Client, endpoint: Url) -> Result<View, CallError> {
+async fn list(client: &mut ClusterClient, endpoint: Url) -> Result<View, CallError> {
     let list = client.member_list().await?;
     let header = list.header().ok_or_else(|| io::Error::other("the answer has no header"))?;
     let entry = |member: &etcd_client::Member| Entry {

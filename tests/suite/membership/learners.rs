@@ -56,3 +56,20 @@ fn promote_alone_finds_the_leader_with_mutual_tls_and_auth() {
     assert_eq!(refusal, None, "the first call goes to the leader");
     assert_voters_are(&cluster.iter().collect::<Vec<_>>());
 }
+
+/// That call waits out a defragmentation, and can crash a member that is being removed.
+#[test]
+fn a_promotion_makes_no_status_call() {
+    const CALLS: &str = concat!(
+        r#"grpc_server_started_total{grpc_method="Status","#,
+        r#"grpc_service="etcdserverpb.Maintenance",grpc_type="unary"}"#
+    );
+    let mut cluster = Cluster::serving(1);
+    cluster.add_learner().switch("promote").start().wait_ready();
+    let voter = &cluster[0];
+    assert_eq!(voter.etcd_metrics().value(CALLS), 0.0);
+
+    // Control: the series counts such a call.
+    voter.etcdctl_ok(&["endpoint", "status"]);
+    assert_eq!(voter.etcd_metrics().value(CALLS), 1.0);
+}
