@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use etcd_client::{Channel, Client, ClusterClient, ConnectOptions, MemberAddOptions};
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncReadExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -19,6 +20,9 @@ use crate::tls::{ClientTls, with_cure};
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
 /// How long the other endpoints may take once one has answered.
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(1500);
+const ALERT_PATIENCE: Duration = Duration::from_secs(1);
+/// How an error begins that etcd itself answered with.
+const ETCDS_OWN: &str = "etcdserver: ";
 
 #[derive(Clone, Debug)]
 pub struct Credentials {
@@ -47,7 +51,7 @@ impl From<etcd_client::Error> for CallError {
         };
         let cause = std::error::Error::source(&status).map(error_chain);
         let message = cause.as_deref().unwrap_or(status.message());
-        let cure = match message.strip_prefix("etcdserver: ").unwrap_or_default() {
+        let cure = match message.strip_prefix(ETCDS_OWN).unwrap_or_default() {
             "user name is empty" => "; auth is on, so give --etcd-user and --etcd-password-file",
             "permission denied" | "user name not found" => {
                 "; the user, or the certificate's common name, needs the root role"
@@ -77,9 +81,20 @@ pub struct Contact {
 
 impl Contact {
     async fn make(url: Url, credentials: Credentials) -> Result<Self, CallError> {
-        let channel = dial(&url, &credentials.tls).await?;
-        let mut client = log_in(channel, credentials.user).await?.cluster_client();
-        Ok(Self { view: list(&mut client, url).await?, client })
+        let endpoint =
+            Endpoint::of(&url, Path::new(".")).ok_or_else(|| io::Error::other("it has no port"))?;
+        let tls = url.is_tls().then_some(&credentials.tls);
+        let channel = dial(&endpoint, tls).await?;
+        let greeting = async {
+            let mut client = log_in(channel, credentials.user).await?.cluster_client();
+            Ok::<_, CallError>(Self { view: list(&mut client, url).await?, client })
+        };
+        match (greeting.await, tls) {
+            (Err(error), Some(tls)) if !error.text.starts_with(ETCDS_OWN) => {
+                Err(late_alert(&endpoint, tls).await.map_or(error, CallError::from))
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     pub async fn refresh(&mut self) -> Result<(), CallError> {
@@ -128,16 +143,22 @@ pub async fn survey(
     if contacts.is_empty() { Err(errors.join("; ")) } else { Ok(contacts) }
 }
 
-async fn dial(url: &Url, tls: &ClientTls) -> io::Result<Channel> {
-    let endpoint =
-        Endpoint::of(url, Path::new(".")).ok_or_else(|| io::Error::other("it has no port"))?;
-    let mut stream = Some(endpoint.connect(url.is_tls().then_some(tls), "h2").await?);
+async fn dial(endpoint: &Endpoint, tls: Option<&ClientTls>) -> io::Result<Channel> {
+    let mut stream = Some(endpoint.connect(tls, "h2").await?);
     // Dialled first, so that its error is ours to word. A new survey dials anew.
     let connector = tower::service_fn(move |_| {
         std::future::ready(stream.take().map(TokioIo::new).ok_or("the connection was closed"))
     });
     let channel = tonic::transport::Endpoint::from_static("http://localhost");
     Ok(Channel::Tonic(channel.connect_with_connector(connector).await.map_err(io::Error::other)?))
+}
+
+/// TLS 1.3 refuses a client's certificate after the handshake. A call races with that alert, and may
+/// see only a closed connection. A connection that sends nothing always reads it.
+async fn late_alert(endpoint: &Endpoint, tls: &ClientTls) -> Option<io::Error> {
+    let listen = async { endpoint.connect(Some(tls), "h2").await?.read_u8().await };
+    let error = timeout(ALERT_PATIENCE, listen).await.ok()?.err()?;
+    (error.kind() == io::ErrorKind::InvalidData).then_some(error)
 }
 
 async fn log_in(channel: Channel, user: Option<(String, PathBuf)>) -> Result<Client, CallError> {
