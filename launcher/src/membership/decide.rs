@@ -126,9 +126,12 @@ pub enum Refusal {
     Other,
 }
 
+/// How an error begins that etcd itself answered with.
+pub(super) const ETCDS_OWN: &str = "etcdserver: ";
+
 /// Sorts etcd's refusals of an addition or a promotion. The first text is a prefix of the second.
 pub fn classify(message: &str) -> Refusal {
-    match message.strip_prefix("etcdserver: ").unwrap_or(message) {
+    match message.strip_prefix(ETCDS_OWN).unwrap_or(message) {
         "can only promote a learner member" => Refusal::AlreadyVoter,
         "can only promote a learner member which is in sync with leader"
         | "too many learner members in cluster"

@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::decide::{Entry, Refusal, View, classify};
+use super::decide::{ETCDS_OWN, Entry, Refusal, View, classify};
 use crate::http::Endpoint;
 use crate::settings::Url;
 use crate::text::error_chain;
@@ -21,8 +21,6 @@ const CALL_PATIENCE: Duration = Duration::from_secs(10);
 /// How long the other endpoints may take once one has answered.
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(1500);
 const ALERT_PATIENCE: Duration = Duration::from_secs(1);
-/// How an error begins that etcd itself answered with.
-const ETCDS_OWN: &str = "etcdserver: ";
 
 #[derive(Clone, Debug)]
 pub struct Credentials {
