@@ -33,7 +33,7 @@ IMAGE := localhost/etcd-launcher
 .PHONY: tools build static image deb run test test-heavy test-platforms scorecard bench soak fuzz lint
 
 tools:
-	@scripts/get-tools curl e2fsprogs iproute2 libfaketime mount nftables openssl strace util-linux
+	@scripts/get-tools curl e2fsprogs iproute2 libfaketime mount nftables openssl strace tini util-linux
 
 build:
 	cargo build --workspace

@@ -6,7 +6,9 @@ mod large;
 mod learner;
 mod progress;
 mod promotion;
+mod recording;
 mod starved;
+mod users;
 mod volume;
 
 use std::process::Command;

@@ -44,17 +44,21 @@ pub fn in_own_mounts(test: impl FnOnce()) {
     assert!(output.contains(" 1 passed"), "{output}");
 }
 
-/// An ext4 image, mounted on a member's data directory.
+/// An ext4 image, mounted in a member's directory.
 pub struct Volume(PathBuf);
 
 impl Volume {
     /// Gives `member` an empty volume.
     pub fn under(member: &Member) -> Self {
+        Self::at(member.data_dir())
+    }
+
+    /// Makes `directory`, and mounts an empty volume on it.
+    pub fn at(directory: PathBuf) -> Self {
         assert!(env::var_os(INSIDE).is_some(), "a volume belongs inside `in_own_mounts`");
         // The loop device keeps the image after its name is gone, and frees it on unmounting.
         let image = NamedTempFile::new().expect("a temporary file");
         image.as_file().set_len(IMAGE_SIZE).expect("the file is ours");
-        let directory = member.data_dir();
         fs::create_dir_all(&directory).expect("the directory is ours");
         run(Command::new("mkfs.ext4").args(["-q", "-E", "lazy_journal_init"]).arg(image.path()));
         // Left on, the kernel's own initialization would keep the device busy.

@@ -5,6 +5,7 @@ mod install;
 mod kubelet;
 mod machine;
 mod manifests;
+mod names;
 mod node;
 mod podman;
 mod systemd;

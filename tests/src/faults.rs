@@ -15,6 +15,8 @@ use crate::namespace::unshare;
 use crate::{Member, Outcome, PATIENCE, Process, ensure, poll_until};
 
 const NOBODY: u32 = 65534;
+/// The words with which root runs a command as the user `nobody`.
+pub const AS_NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 
 /// A named pipe that is held open, and read only on request.
 pub struct Pipe {
@@ -110,22 +112,38 @@ impl Member {
         if !geteuid().is_root() {
             return self;
         }
-        let work = self.work_dir();
-        for directory in work.ancestors().take(2) {
-            chown(directory, Some(NOBODY), Some(NOBODY)).expect("we are root");
-        }
-        // The originals may lie where only root can reach them.
-        let programs = [crate::launcher(), crate::etcd()];
-        Outcome::of(command(tool("cp")).args(&programs).arg(&work)).success();
-        let [launcher, etcd] = programs.map(|path| {
-            work.join(Path::new(&path).file_name().expect("a file")).display().to_string()
-        });
-        let script = format!(
-            "exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups --bounding-set=-all \
-             --pdeathsig=keep '{launcher}' \"$@\""
-        );
+        let [launcher, etcd] = [crate::launcher(), crate::etcd()].map(|p| self.copy_for_nobody(&p));
+        let script =
+            format!("exec {AS_NOBODY} --bounding-set=-all --pdeathsig=keep '{launcher}' \"$@\"");
         let words = [vec!["--".to_owned(), etcd], self.etcd_args()].concat();
         self.wrap(&["sh", "-c", &script]).command(&words)
+    }
+
+    /// Gives its directory to `nobody`, and copies a file there, whose original may lie where only
+    /// root can reach it. Returns the path of the copy.
+    pub fn copy_for_nobody(&self, file: &str) -> String {
+        let work = self.work_dir();
+        let copy = work.join(Path::new(file).file_name().expect("a file"));
+        Outcome::of(command(tool("cp")).arg(file).arg(&copy)).success();
+        for path in copy.ancestors().take(3) {
+            chown(path, Some(NOBODY), Some(NOBODY)).expect("we are root");
+        }
+        copy.display().to_string()
+    }
+
+    /// Makes a system call fail with EPERM in all its processes, as a seccomp profile would.
+    /// Returns the file that lists the calls.
+    pub fn refuse_call(&mut self, call: &str) -> PathBuf {
+        let trace = self.work_dir().with_file_name("refused.txt");
+        self.wrap(&[
+            &tool("strace"),
+            "--follow-forks",
+            "--seccomp-bpf",
+            &format!("--output={}", trace.display()),
+            &format!("--trace={call}"),
+            &format!("--inject={call}:error=EPERM"),
+        ]);
+        trace
     }
 
     /// Gives it a `/dev` of its own with a `termination-log`, and returns where that file lies.

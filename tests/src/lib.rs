@@ -10,6 +10,7 @@ mod cluster;
 mod faults;
 pub mod http;
 mod load;
+mod manager;
 mod member;
 mod metrics;
 mod namespace;
@@ -22,8 +23,9 @@ mod wait;
 
 pub use binaries::{Version, etcd, etcd_version, launcher, tool};
 pub use cluster::Cluster;
-pub use faults::Pipe;
+pub use faults::{AS_NOBODY, Pipe};
 pub use load::Repeating;
+pub use manager::Manager;
 pub use member::{Init, Member, STALL_TIMEOUT};
 pub use metrics::Metrics;
 pub use namespace::{drop_packets, in_own_network};

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -46,6 +47,7 @@ pub struct Member {
     init: Init,
     on_terminal: bool,
     wrapper: Vec<String>,
+    front: Vec<String>,
     options: BTreeMap<String, Option<String>>,
     flags: BTreeMap<String, String>,
     command: Option<Vec<String>>,
@@ -53,6 +55,8 @@ pub struct Member {
     scheme: &'static str,
     etcdctl_flags: BTreeMap<String, String>,
     process: Option<Process>,
+    /// An orphan in another session is in no family, and must still be killed.
+    found: Mutex<Vec<Proc>>,
 }
 
 /// Setting up. Each of these takes effect at the next start.
@@ -67,6 +71,7 @@ impl Member {
             init: Init::Subreaper,
             on_terminal: false,
             wrapper: Vec::new(),
+            front: Vec::new(),
             options: BTreeMap::new(),
             flags: BTreeMap::new(),
             command: None,
@@ -74,6 +79,7 @@ impl Member {
             scheme: "http",
             etcdctl_flags: BTreeMap::new(),
             process: None,
+            found: Mutex::default(),
         };
         let listen = format!("{}:{LAUNCHER_PORT}", member.ip());
         member.option("listen", listen);
@@ -118,6 +124,38 @@ impl Member {
     /// Runs everything under another program, such as `strace` or `env`.
     pub fn wrap(&mut self, words: &[impl AsRef<str>]) -> &mut Self {
         self.wrapper = owned(words);
+        self
+    }
+
+    /// Puts these words between the launcher and etcd.
+    pub fn behind(&mut self, words: &[impl AsRef<str>]) -> &mut Self {
+        self.front = owned(words);
+        self
+    }
+
+    /// Runs `script` with `shell -c`. In it, `@ETCD@` stands for etcd and its present flags.
+    pub fn in_shell(&mut self, shell: &[&str], script: &str) -> &mut Self {
+        let script = self.expand(script);
+        self.command(&[shell, &["-c", &script]].concat())
+    }
+
+    /// Like [`Self::in_shell`], for a file: nothing in the command tells of etcd.
+    pub fn in_script(&mut self, script: &str) -> &mut Self {
+        let file = self.write_script("entrypoint.sh", &self.expand(script));
+        self.command(&[file])
+    }
+
+    fn expand(&self, script: &str) -> String {
+        let words = [crate::etcd()].into_iter().chain(self.etcd_args());
+        let quoted: Vec<_> = words.map(|word| format!("'{word}'")).collect();
+        script.replace("@ETCD@", &quoted.join(" "))
+    }
+
+    /// Sets the `ETCD_*` variable of each of its present flags. Give it a command without them.
+    pub fn export_flags(&mut self) -> &mut Self {
+        for (name, value) in self.flags.clone() {
+            self.env(&format!("ETCD_{}", name.to_uppercase().replace('-', "_")), value);
+        }
         self
     }
 
@@ -188,6 +226,11 @@ impl Member {
         let cluster = format!("{}={url}", self.name);
         self.flag("listen-peer-urls", url).flag("initial-advertise-peer-urls", url);
         self.flag("initial-cluster", cluster)
+    }
+
+    /// Keeps etcd from logging, so that it tells nothing that way and cannot die of a broken pipe.
+    pub fn silenced(&mut self) -> &mut Self {
+        self.flag("logger", "zap").flag("log-level", "fatal")
     }
 
     fn set_urls(&mut self) -> &mut Self {
@@ -293,7 +336,12 @@ impl Member {
         }
         words.extend(self.command.clone().unwrap_or_else(|| {
             let separator = (!self.bare).then(|| "--".to_owned());
-            separator.into_iter().chain([crate::etcd()]).chain(self.etcd_args()).collect()
+            separator
+                .into_iter()
+                .chain(self.front.clone())
+                .chain([crate::etcd()])
+                .chain(self.etcd_args())
+                .collect()
         }));
         let process = Process::spawn_with(&words, &self.env, &self.work_dir(), self.on_terminal);
         self.process = Some(process);
@@ -314,6 +362,9 @@ impl Member {
         if let Some(process) = &mut self.process {
             process.kill();
         }
+        for process in self.found.get_mut().expect("no holder panics").drain(..) {
+            process.try_signal(Signal::SIGKILL);
+        }
         self
     }
 
@@ -328,6 +379,22 @@ impl Member {
     pub fn stop(&mut self) -> Outcome {
         if self.bare { self.etcd() } else { self.launcher() }.signal(Signal::SIGTERM);
         self.wait_exit()
+    }
+
+    /// Sees a stop exit 0 and leave no etcd.
+    #[track_caller]
+    pub fn expect_clean_stop(&mut self) {
+        let etcd = self.etcd();
+        assert_eq!(self.stop().code, 0);
+        assert!(!etcd.is_running(), "etcd outlived the launcher");
+    }
+
+    /// Kills the launcher alone, and sees etcd end too. Its log should be [`Self::silenced`].
+    #[track_caller]
+    pub fn expect_etcd_to_die_with_the_launcher(&self) {
+        let etcd = self.etcd();
+        self.launcher().signal(Signal::SIGKILL);
+        poll_until("etcd to end", PATIENCE, || crate::ensure(!etcd.is_running(), "it runs"));
     }
 
     /// Waits for it to exit.
@@ -358,11 +425,13 @@ impl Member {
     /// One of its processes by name, once it runs.
     #[track_caller]
     pub fn find(&self, name: &str) -> Proc {
-        poll_until(&format!("a process named {name}"), PATIENCE, || {
+        let found = poll_until(&format!("a process named {name}"), PATIENCE, || {
             let family = self.process().family();
             let found = family.iter().find(|process| process.name == name);
             found.cloned().ok_or_else(|| format!("{family:?}"))
-        })
+        });
+        self.found.lock().expect("no holder panics").push(found.clone());
+        found
     }
 
     /// All that its latest run has written: standard output, then standard error.

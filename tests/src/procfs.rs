@@ -9,6 +9,9 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::Outcome;
+use crate::binaries::{command, tool};
+
 /// A process, as it was when it was looked up. A later one with the same PID is never taken for it.
 #[derive(Clone, Debug)]
 pub struct Proc {
@@ -75,6 +78,35 @@ impl Proc {
     #[track_caller]
     pub fn signal(&self, signal: Signal) {
         assert!(self.try_signal(signal), "cannot send {signal} to {self:?}");
+    }
+
+    /// Sends it a signal by number, which may be that of a real-time signal.
+    #[track_caller]
+    pub fn signal_number(&self, signal: i32) {
+        assert!(self.is_running(), "{self:?} ended before signal {signal}");
+        let script = format!("kill -{signal} {}", self.pid);
+        Outcome::of(command(tool("sh")).args(["-c", &script])).success();
+    }
+
+    /// Whether a signal has stopped it.
+    pub fn is_stopped(&self) -> bool {
+        self.now().is_some_and(|now| now.state == 'T')
+    }
+
+    /// Whether `signal` is in one of the masks of its `status` file, such as `SigCgt`.
+    #[track_caller]
+    pub fn has_in_mask(&self, mask: &str, signal: i32) -> bool {
+        let status = self.file("status");
+        let hex = status.lines().find_map(|line| line.strip_prefix(mask)?.strip_prefix(":\t"));
+        let bits = hex.and_then(|hex| u64::from_str_radix(hex, 16).ok()).expect("it runs");
+        (bits >> (signal - 1)) & 1 == 1
+    }
+
+    /// Whether one of its threads is in an uninterruptible wait.
+    pub fn is_blocked(&self) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten();
+        let mut states = threads.flatten().flat_map(|t| fs::read_to_string(t.path().join("stat")));
+        states.any(|stat| stat.contains(") D "))
     }
 
     /// Its resident memory, in KiB.

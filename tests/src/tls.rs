@@ -25,13 +25,18 @@ impl Certificates {
 
     /// Issues a server and client certificate for `ip`, and returns its path and its key's.
     pub fn issue(&self, name: &str, ip: Ipv4Addr) -> (String, String) {
+        self.issue_for("serverAuth,clientAuth", name, ip)
+    }
+
+    /// Like [`Self::issue`], with these extended key usages.
+    pub fn issue_for(&self, usages: &str, name: &str, ip: Ipv4Addr) -> (String, String) {
         // A peer checks the address that a connection comes from, which on loopback is 127.0.0.1.
         self.make(
             name,
             &format!(
                 "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
                  -addext subjectAltName=IP:{ip},IP:127.0.0.1,DNS:localhost \
-                 -addext keyUsage=digitalSignature -addext extendedKeyUsage=serverAuth,clientAuth"
+                 -addext keyUsage=digitalSignature -addext extendedKeyUsage={usages}"
             ),
         )
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 use serde_json::Value;
 
 use crate::scorecard::Trial;
@@ -91,6 +92,16 @@ impl Member {
         assert_eq!(readyz.code, 503, "{case}: a stuck member is unready");
         assert_eq!(status["live"], false, "{case}: {status}");
         status
+    }
+
+    /// Sees a ready member found stuck after a SIGSTOP of etcd, and ready again after a SIGCONT.
+    #[track_caller]
+    pub fn expect_sigstop_found(&self) {
+        self.etcd().signal(SIGSTOP);
+        self.expect_stuck("", "process");
+        self.etcd().signal(SIGCONT);
+        self.wait_answer("/livez", 200);
+        self.wait_ready();
     }
 
     /// The `not live` lines of the launcher's log.

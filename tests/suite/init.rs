@@ -25,6 +25,7 @@ as_pid_1_and_as_subreaper![
     sigterm_without_quorum_exits_0,
     sigterm_as_learner_and_while_serving_exits_0,
     ctrl_c_stops_etcd,
+    a_script_reads_from_the_terminal_and_ctrl_c_stops_its_etcd,
     killing_the_launcher_leaves_no_etcd,
     ignores_hup_and_forwards_quit,
 ];
@@ -39,13 +40,6 @@ fn kill_orphan(member: &Member, parent: &Proc) -> Proc {
     });
     orphan.signal(SIGKILL);
     orphan
-}
-
-#[track_caller]
-fn assert_stops_cleanly(member: &mut Member) {
-    let etcd = member.etcd();
-    assert_eq!(member.stop().code, 0);
-    assert!(!etcd.is_running(), "etcd outlived the launcher");
 }
 
 fn reaps_orphans(init: Init) {
@@ -101,28 +95,28 @@ fn sigterm_at_once_exits_0(init: Init) {
 fn sigterm_while_loading_exits_0(init: Init) {
     let mut member = Member::new("a");
     member.slow_load().init(init).start().stays_live_and_unready("loading", secs(1));
-    assert_stops_cleanly(&mut member);
+    member.expect_clean_stop();
 }
 
 fn sigterm_behind_the_lock_exits_0(init: Init) {
     let mut member = Member::new("a");
     let _lock = member.lock_database();
     member.init(init).start().wait_phase("waiting-for-lock");
-    assert_stops_cleanly(&mut member);
+    member.expect_clean_stop();
 }
 
 fn sigterm_without_quorum_exits_0(init: Init) {
     let mut cluster = Cluster::new(3);
     cluster[0].init(init).start().wait_phase("waiting-for-quorum");
-    assert_stops_cleanly(&mut cluster[0]);
+    cluster[0].expect_clean_stop();
 }
 
 fn sigterm_as_learner_and_while_serving_exits_0(init: Init) {
     let mut cluster = Cluster::new(1);
     cluster[0].init(init).start().wait_ready();
     cluster.add_learner().init(init).start().wait_phase("learner");
-    assert_stops_cleanly(&mut cluster[1]);
-    assert_stops_cleanly(&mut cluster[0]);
+    cluster[1].expect_clean_stop();
+    cluster[0].expect_clean_stop();
     assert!(cluster[0].log().contains("shutting down"), "etcd was not asked to stop");
 }
 
@@ -136,13 +130,22 @@ fn ctrl_c_stops_etcd(init: Init) {
     assert!(member.launcher_log().is_empty(), "the launcher wrote JSON to a terminal");
 }
 
+fn a_script_reads_from_the_terminal_and_ctrl_c_stops_its_etcd(init: Init) {
+    for run in ["exec @ETCD@", "@ETCD@; true"] {
+        let mut member = Member::new("a");
+        member.in_script(&format!("echo 'Start?'; read answer; echo \"read $answer\"; {run}"));
+        member.init(init).on_terminal().start().wait_log("Start?").process().type_keys("yes\n");
+        let etcd = member.wait_log("read yes").wait_ready().etcd();
+        member.process().type_keys("\x03");
+        assert_eq!(member.wait_exit().code, 0, "{run}");
+        assert!(!etcd.is_running(), "{run}");
+        member.wait_log("shutting down");
+    }
+}
+
 fn killing_the_launcher_leaves_no_etcd(init: Init) {
     let mut member = Member::new("a");
-    // With its log silenced, etcd cannot die of a broken pipe instead.
-    member.flag("logger", "zap").flag("log-level", "fatal");
-    let etcd = member.init(init).start().wait_ready().etcd();
-    member.launcher().signal(SIGKILL);
-    poll_until("etcd to end", PATIENCE, || ensure(!etcd.is_running(), "it runs"));
+    member.silenced().init(init).start().wait_ready().expect_etcd_to_die_with_the_launcher();
 }
 
 fn ignores_hup_and_forwards_quit(init: Init) {

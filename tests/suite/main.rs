@@ -3,6 +3,8 @@
 mod abuse;
 mod commands;
 mod errors;
+mod forgery;
+mod fronts;
 mod gardener;
 mod https;
 mod init;
@@ -11,6 +13,9 @@ mod membership;
 mod notify;
 mod phases;
 mod readiness;
+mod removal;
 mod routes;
 mod settings;
+mod signals;
 mod table;
+mod troubles;

@@ -1,6 +1,7 @@
 //! Learners, `--promote` and `--join`.
 
 mod credentials;
+mod fronts;
 mod growing;
 mod learners;
 mod refusals;

@@ -1,7 +1,5 @@
 //! What the launcher tells systemd, as a mock of its socket hears it.
 
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Instant;
 
 use etcd_launcher_tests::*;
@@ -9,58 +7,6 @@ use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 
 const PING: &str = "WATCHDOG=1";
 const EXTEND: &str = "EXTEND_TIMEOUT_USEC=";
-
-struct Manager {
-    socket: UnixDatagram,
-    name: String,
-}
-
-impl Manager {
-    fn at_path(member: &mut Member) -> Self {
-        let path = member.work_dir().join("notify");
-        Self::new(member, UnixDatagram::bind(&path).unwrap(), path.display().to_string())
-    }
-
-    fn at_abstract_name(member: &mut Member) -> Self {
-        let name = member.work_dir().display().to_string();
-        let address = SocketAddr::from_abstract_name(&name).unwrap();
-        Self::new(member, UnixDatagram::bind_addr(&address).unwrap(), format!("@{name}"))
-    }
-
-    fn new(member: &mut Member, socket: UnixDatagram, name: String) -> Self {
-        socket.set_nonblocking(true).unwrap();
-        member.env("NOTIFY_SOCKET", &name).env("WATCHDOG_USEC", 2_000_000);
-        Self { socket, name }
-    }
-
-    /// The lines that have come since the last call.
-    fn news(&self) -> Vec<String> {
-        let (mut lines, mut buffer) = (Vec::new(), [0; 4096]);
-        while let Ok(length) = self.socket.recv(&mut buffer) {
-            lines.extend(String::from_utf8_lossy(&buffer[..length]).lines().map(String::from));
-        }
-        lines
-    }
-
-    /// The lines before the next one that starts with `prefix`.
-    #[track_caller]
-    fn until(&self, prefix: &str) -> Vec<String> {
-        let mut lines = Vec::new();
-        poll_until(prefix, PATIENCE, || {
-            lines.extend(self.news());
-            let at = lines.iter().position(|line| line.starts_with(prefix));
-            at.map(|at| lines[..at].to_vec()).ok_or_else(|| format!("{lines:?}"))
-        })
-    }
-
-    #[track_caller]
-    fn hears_no(&self, prefixes: &[&str]) {
-        holds_for(&format!("no {prefixes:?}"), secs(3), || {
-            let lines = self.news();
-            ensure(prefixes.iter().all(|prefix| count(&lines, prefix) == 0), format!("{lines:?}"))
-        });
-    }
-}
 
 fn count(lines: &[String], prefix: &str) -> usize {
     lines.iter().filter(|line| line.starts_with(prefix)).count()

@@ -3,7 +3,7 @@
 use super::{Member, as_arguments};
 use crate::binaries::{command, tool};
 use crate::http::{self, Response};
-use crate::{Check, Metrics, Outcome, PATIENCE, poll_until};
+use crate::{Check, Metrics, Outcome, PATIENCE, ensure, poll_until};
 
 impl Member {
     /// Runs `etcdctl` against this member.
@@ -53,6 +53,18 @@ impl Member {
         let list = self.etcdctl_ok(&["member", "list"]);
         let line = list.lines().find(|line| line.contains(other.peer_url())).expect("it is listed");
         line.split(',').next().expect("a line starts with the ID").to_owned()
+    }
+
+    /// Removes `other` from the cluster, through this member.
+    #[track_caller]
+    pub fn remove(&self, other: &Self) {
+        let id = self.listed_id(other);
+        poll_until("the removal", PATIENCE, || {
+            // The call may fail although it took effect, if it removes the leader.
+            let outcome = self.etcdctl(&["member", "remove", &id]);
+            let list = self.etcdctl(&["member", "list"]).ok()?;
+            ensure(!list.contains(other.peer_url()), format_args!("{outcome:?}"))
+        });
     }
 
     /// Turns authentication on for the cluster, with the user `root:secret`.

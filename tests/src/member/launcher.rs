@@ -81,6 +81,25 @@ impl Member {
         })
     }
 
+    /// Waits for a warning that contains `text`, and returns all the warnings.
+    #[track_caller]
+    pub fn wait_warning(&self, text: &str) -> Vec<String> {
+        poll_until(&format!("a warning with {text:?} on {}", self.name), PATIENCE, || {
+            let status = self.try_status()?;
+            let warnings: Vec<String> =
+                serde_json::from_value(status["warnings"].clone()).expect("a list of strings");
+            ensure(warnings.iter().any(|warning| warning.contains(text)), status).map(|()| warnings)
+        })
+    }
+
+    /// Waits until `/status` gives the PID of the etcd that runs now.
+    #[track_caller]
+    pub fn wait_followed(&self) -> &Self {
+        let pid = self.etcd().pid;
+        self.wait_status(&format!("the PID {pid}"), |status| status["etcd"]["pid"] == pid);
+        self
+    }
+
     /// Waits for a phase, and returns the status.
     #[track_caller]
     pub fn wait_phase(&self, phase: &str) -> Value {

@@ -64,10 +64,7 @@ fn founded(mut cluster: Cluster) -> Cluster {
 }
 
 fn from_variables(member: &mut Member) {
-    for (flag, value) in member.flags().clone() {
-        member.env(&format!("ETCD_{}", flag.to_uppercase().replace('-', "_")), value);
-    }
-    member.command(&[etcd()]);
+    member.export_flags().command(&[etcd()]);
 }
 
 fn from_a_file(member: &mut Member) {

@@ -137,7 +137,7 @@ fn a_pipe_that_only_etcd_may_read_goes_to_it_untouched() {
     assert_eq!(member.etcd().file("cmdline"), format!("{}\0--config-file=/dev/fd/3\0", etcd()));
     assert_warns(&member);
     assert_ne!(member.status()["warnings"][0], Value::Null);
-    holds_for("liveness", STALL_TIMEOUT + secs(2), || member.answers("/livez", 200).map(drop));
+    member.wait_ready().stays_ready(STALL_TIMEOUT + secs(2));
 }
 
 #[test]

@@ -25,12 +25,32 @@ fn one_dash_separate_values_and_a_boolean() {
 }
 
 #[test]
+fn next_cluster_version_compatible_takes_no_value() {
+    const FLAG: &str = "--next-cluster-version-compatible";
+    let mut member = member();
+    // Read as the flag's value, this listener would be missed, and another put in its place.
+    let listener = format!("--listen-metrics-urls={}", member.url(22381));
+    let data = format!("--data-dir={}", member.data_dir().display());
+    let plan = |flag| {
+        run_launcher(&["check", "--", &etcd(), &data, flag, &listener]).success().replace(flag, "")
+    };
+    assert_eq!(plan("--force-new-cluster=false"), plan("--enable-pprof"), "control");
+    assert_eq!(plan(FLAG), plan("--enable-pprof"));
+
+    // Only some releases have the flag.
+    let asked = Process::spawn(&[&etcd(), FLAG, "--version"], &[], &member.work_dir()).wait();
+    prepend(&mut member, &[FLAG, &listener]);
+    if asked.code == 0 {
+        assert_unchanged_and_observed(&mut member, 0);
+    } else {
+        assert_refused_alike(&mut member, &FLAG[1..]);
+    }
+}
+
+#[test]
 fn variables() {
     let mut member = member();
-    for (name, value) in member.flags().clone() {
-        member.env(&format!("ETCD_{}", name.to_uppercase().replace('-', "_")), value);
-    }
-    assert_unchanged_and_observed(member.command(&[etcd()]), 1);
+    assert_unchanged_and_observed(member.export_flags().command(&[etcd()]), 1);
 }
 
 #[test]
@@ -62,7 +82,7 @@ fn an_empty_repeat_of_a_url_flag_changes_nothing() {
 #[test]
 fn silenced_logs() {
     let mut member = member();
-    assert_unchanged_and_observed(member.flag("logger", "zap").flag("log-level", "fatal"), 1);
+    assert_unchanged_and_observed(member.silenced(), 1);
     assert!(!member.log().contains(r#""msg":"serving"#));
 }
 

@@ -1,0 +1,122 @@
+//! A removal exits 78 whatever etcd logs. etcd's mere belief in one exits 75.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener};
+use std::time::Duration;
+
+use etcd_launcher_tests::*;
+
+/// What etcd logs, as a warning, when it takes itself for removed.
+const BELIEF: &str = "data-dir used by this member must be removed";
+
+/// Answers 403 on the peer address of a member that does not run, as a proxy might.
+fn forbid_in_place_of(member: &Member) -> Repeating {
+    let listener = TcpListener::bind(member.peer_url().trim_start_matches("http://")).unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let answer = move || -> io::Result<u64> {
+        let (mut stream, _) = listener.accept()?;
+        stream.set_read_timeout(Some(secs(1)))?;
+        let _request = stream.read(&mut [0; 4096])?;
+        stream.write_all(b"HTTP/1.0 403 Forbidden\r\nContent-Length: 0\r\n\r\n")?;
+        // A close with unread data would reset the connection.
+        stream.shutdown(Shutdown::Write)?;
+        io::copy(&mut stream, &mut io::sink())
+    };
+    Repeating::every(Duration::from_millis(5), move || drop(answer()))
+}
+
+/// The launcher's own lines: its log, and its last word.
+fn said_by_launcher(member: &Member) -> String {
+    let stderr = member.process().stderr();
+    let last = stderr.lines().filter(|line| line.starts_with("etcd-launcher")).map(String::from);
+    member.launcher_log().iter().map(ToString::to_string).chain(last).collect()
+}
+
+#[track_caller]
+fn expect_75(member: &mut Member) {
+    let code = member.wait_exit().code;
+    assert!(member.log().contains(BELIEF), "etcd ended for another reason");
+    let said = said_by_launcher(member);
+    assert!(code == 75 && !said.contains("empty"), "exit {code}: {said}");
+}
+
+#[test]
+fn a_403_exits_75_while_a_peer_lists_the_member_and_a_restart_serves() {
+    let mut cluster = Cluster::serving(3);
+    // Only the leader sends to a follower.
+    let leader = cluster.leader();
+    let follower = (leader + 1) % 3;
+    let proxy = forbid_in_place_of(cluster[follower].kill());
+    expect_75(&mut cluster[leader]);
+    drop(proxy);
+    cluster.start().wait_ready();
+}
+
+#[test]
+fn a_403_exits_75_with_no_peer_to_ask() {
+    let mut cluster = Cluster::new(2);
+    let _proxy = forbid_in_place_of(&cluster[1]);
+    expect_75(cluster[0].start());
+}
+
+fn to_a_file(member: &mut Member) -> &mut Member {
+    member.flag("logger", "zap").flag("log-outputs", "etcd.log")
+}
+
+fn errors_only(member: &mut Member) -> &mut Member {
+    member.flag("logger", "zap").flag("log-level", "error")
+}
+
+/// Otherwise each change of membership waits 5 s.
+fn quick(member: &mut Member) -> &mut Member {
+    member.flag("strict-reconfig-check", false)
+}
+
+/// Removes the first member, whose log must not show it.
+#[track_caller]
+fn expect_78_twice(cluster: &mut Cluster) {
+    cluster[1].remove(&cluster[0]);
+    let member = &mut cluster[0];
+    assert_eq!(member.wait_exit().code, 78, "while it runs");
+    assert!(!member.log().contains(BELIEF), "the log tells of the removal");
+    assert!(said_by_launcher(member).contains("empty its data directory"));
+    assert_eq!(member.start().wait_exit().code, 78, "at the next start");
+}
+
+fn remove_one_of(mut cluster: Cluster, logging: fn(&mut Member) -> &mut Member) {
+    cluster.each(quick).each(logging).start().wait_ready();
+    expect_78_twice(&mut cluster);
+}
+
+#[test]
+fn a_removal_exits_78_with_the_log_in_a_file() {
+    remove_one_of(Cluster::new(3), to_a_file);
+}
+
+#[test]
+fn a_removal_exits_78_at_level_error() {
+    remove_one_of(Cluster::new(3), errors_only);
+}
+
+#[test]
+fn a_removal_exits_78_with_mutual_tls() {
+    remove_one_of(Cluster::with_mutual_tls(3), to_a_file);
+}
+
+#[test]
+fn a_removal_exits_78_for_a_founder_whose_settings_name_no_peer() {
+    let mut cluster = Cluster::new(1);
+    let endpoint = cluster.each(quick).each(errors_only).start()[0].client_url().to_owned();
+    quick(cluster.push()).option("join", endpoint).start();
+    cluster.wait_ready();
+    expect_78_twice(&mut cluster);
+}
+
+#[test]
+fn a_removal_while_the_member_was_down_exits_78() {
+    let mut cluster = Cluster::new(3);
+    cluster.each(quick).each(to_a_file).start().wait_ready();
+    cluster[0].kill();
+    cluster[1].wait_etcd().remove(&cluster[0]);
+    assert_eq!(cluster[0].start().wait_exit().code, 78);
+}
