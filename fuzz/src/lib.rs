@@ -101,7 +101,9 @@ fn procfs(input: &[u8]) -> bool {
 
 /// The log gives hints and rosters, and nothing that could fail a check.
 fn logs(input: &[u8]) -> bool {
-    let markers = input.split(|&byte| byte == b'\n').filter_map(log::scan);
+    let mut scanner = log::Scanner::default();
+    let markers =
+        input.split_inclusive(|&byte| byte == b'\n').filter_map(|line| scanner.scan(line));
     markers
         .inspect(|seen| assert!(matches!(seen, Observation::Hint(_) | Observation::Roster(_))))
         .count()

@@ -9,6 +9,8 @@ use crate::text::one_line;
 
 /// `probe`, `status`, `check` or `replay` did not succeed.
 pub const FAILED: u8 = 1;
+/// etcd ended because it believed itself removed, and nothing confirms that.
+pub const BELIEVED_REMOVED: u8 = 75;
 /// The member was removed from its cluster, or may not join: a restart cannot help.
 pub const NOT_A_MEMBER: u8 = 78;
 pub const STUCK: u8 = 124;

@@ -119,7 +119,7 @@ async fn follow_client_tls(port: &PortSecurity, settings: &Settings, feed: &Feed
     let tls = &settings.client_tls;
     match Identity::of(&tls.cert_file, &tls.key_file).filter(|_| tls.trusted_ca_file.is_some()) {
         // If the files are unusable the temporary certificate stays, and the reloader warns.
-        Some(identity) => drop(port.take_https(identity, feed).await),
+        Some(identity) => drop(port.take_https(identity, feed.warner("tls")).await),
         None => port.take_http(),
     }
 }

@@ -8,20 +8,17 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{Builder, SendRequest};
-use hyper::{Request, Response, StatusCode, header};
+use hyper::http::response::Parts;
+use hyper::{HeaderMap, Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 
 use crate::settings::Url;
 use crate::text::error_chain;
-use crate::tls::{ClientTls, with_cure};
+use crate::tls::{ClientTls, Dialler, Stream, with_cure};
 
 const BODY_LIMIT: usize = 1 << 20;
 const READ_BUFFER: usize = 32 << 10;
-
-pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 /// Where to connect.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,12 +43,20 @@ impl Endpoint {
         tls: Option<&ClientTls>,
         protocol: &str,
     ) -> io::Result<Box<dyn Stream>> {
-        let stream = self.connect_plainly().await?;
-        match (tls, self) {
-            (None, _) => Ok(stream),
-            (Some(tls), Self::Tcp { host, .. }) => tls.handshake(stream, host, protocol).await,
-            (Some(tls), Self::Unix(_)) => tls.handshake(stream, "localhost", protocol).await,
-        }
+        self.reach(tls, protocol).await?.open().await
+    }
+
+    async fn reach(&self, tls: Option<&ClientTls>, protocol: &str) -> io::Result<Reached> {
+        let host = match self {
+            Self::Tcp { host, .. } if !host.is_empty() => host,
+            _ => "localhost",
+        };
+        // First, because a connection that is given up before its handshake is a line in etcd's log.
+        let tls = match tls {
+            Some(tls) => Some((tls.dialler(protocol).await?, host.to_owned())),
+            None => None,
+        };
+        Ok(Reached { stream: self.connect_plainly().await?, tls })
     }
 
     async fn connect_plainly(&self) -> io::Result<Box<dyn Stream>> {
@@ -71,6 +76,21 @@ impl Endpoint {
     }
 }
 
+/// A connection that the kernel has made, before any handshake.
+struct Reached {
+    stream: Box<dyn Stream>,
+    tls: Option<(Dialler, String)>,
+}
+
+impl Reached {
+    async fn open(self) -> io::Result<Box<dyn Stream>> {
+        match self.tls {
+            Some((dialler, host)) => Ok(Box::new(dialler.handshake(self.stream, &host).await?)),
+            None => Ok(self.stream),
+        }
+    }
+}
+
 impl From<SocketAddr> for Endpoint {
     fn from(address: SocketAddr) -> Self {
         Self::Tcp { host: address.ip().to_string(), port: address.port() }
@@ -87,10 +107,29 @@ impl fmt::Display for Endpoint {
     }
 }
 
+/// Where to connect, and how.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub endpoint: Endpoint,
+    pub tls: Option<ClientTls>,
+}
+
+impl Target {
+    /// `tls` applies only if the URL asks for it.
+    pub fn of(url: &Url, cwd: &Path, tls: &ClientTls) -> Option<Self> {
+        Some(Self { endpoint: Endpoint::of(url, cwd)?, tls: url.is_tls().then(|| tls.clone()) })
+    }
+
+    pub fn client(&self) -> Client {
+        Client::new(self.endpoint.clone()).with_tls(self.tls.clone())
+    }
+}
+
 /// A whole response.
 #[derive(Debug)]
 pub struct Page {
     pub status: StatusCode,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -100,10 +139,10 @@ impl Page {
     }
 }
 
-#[derive(Debug)]
 pub struct Client {
     endpoint: Endpoint,
     tls: Option<ClientTls>,
+    reached: Option<Reached>,
     connection: Option<SendRequest<Empty<Bytes>>>,
 }
 
@@ -113,7 +152,7 @@ fn failed(error: hyper::Error) -> io::Error {
 
 impl Client {
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, tls: None, connection: None }
+        Self { endpoint, tls: None, reached: None, connection: None }
     }
 
     pub fn with_tls(self, tls: Option<ClientTls>) -> Self {
@@ -121,13 +160,23 @@ impl Client {
     }
 
     /// Makes sure of a connection, so that a caller can tell an unreachable server from a silent one.
-    pub async fn connect(&mut self) -> io::Result<&mut SendRequest<Empty<Bytes>>> {
+    pub async fn reach(&mut self) -> io::Result<()> {
         if let Some(mut open) = self.connection.take()
             && open.ready().await.is_ok()
         {
-            return Ok(self.connection.insert(open));
+            self.connection = Some(open);
+        } else if self.reached.is_none() {
+            self.reached = Some(self.endpoint.reach(self.tls.as_ref(), "http/1.1").await?);
         }
-        let stream = TokioIo::new(self.endpoint.connect(self.tls.as_ref(), "http/1.1").await?);
+        Ok(())
+    }
+
+    async fn connect(&mut self) -> io::Result<&mut SendRequest<Empty<Bytes>>> {
+        self.reach().await?;
+        let Some(reached) = self.reached.take() else {
+            return self.connection.as_mut().ok_or(io::ErrorKind::NotConnected.into());
+        };
+        let stream = TokioIo::new(reached.open().await?);
         let (sender, connection) =
             Builder::new().max_buf_size(READ_BUFFER).handshake(stream).await.map_err(failed)?;
         tokio::spawn(connection);
@@ -151,7 +200,7 @@ impl Client {
         path: &str,
         limit: usize,
         mut take: impl FnMut(&[u8]),
-    ) -> io::Result<StatusCode> {
+    ) -> io::Result<Parts> {
         let mut response = self.send(path).await?;
         let mut length = 0;
         while let Some(frame) = response.frame().await {
@@ -162,13 +211,14 @@ impl Client {
             }
             take(&data);
         }
-        Ok(response.status())
+        Ok(response.into_parts().0)
     }
 
     pub async fn get(&mut self, path: &str) -> io::Result<Page> {
         let mut body = Vec::new();
-        let status = self.stream(path, BODY_LIMIT, |data| body.extend_from_slice(data)).await?;
-        Ok(Page { status, body })
+        let Parts { status, headers, .. } =
+            self.stream(path, BODY_LIMIT, |data| body.extend_from_slice(data)).await?;
+        Ok(Page { status, headers, body })
     }
 
     /// As [`Self::get`], failing with `TimedOut` after `patience`.

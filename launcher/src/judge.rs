@@ -1,7 +1,8 @@
 //! Turns observations into verdicts. It has no I/O and no clock: the same observations at the same
 //! times always give the same verdicts.
 //!
-//! Feed it through [`Judge::observe`]. Every other method answers as of the latest observation.
+//! Feed it through [`Judge::observe`]. Its [`Report`] and its [`Needs`] are as of the latest
+//! observation.
 
 mod checks;
 mod facts;
@@ -9,20 +10,22 @@ mod needs;
 pub mod observation;
 mod phase;
 mod readiness;
+mod report;
+mod run;
 pub mod status;
 mod workload;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::checks::Checks;
 pub use self::checks::{LIVENESS_CHECKS, Timeouts};
-use self::facts::Facts;
-pub use self::needs::{Cadence, Candidate, Needs};
-use self::observation::{Hint, Observation, Role};
+pub use self::needs::{Cadence, Needs};
+use self::observation::Observation;
 pub use self::phase::Phase;
 use self::phase::Timeline;
 pub use self::readiness::READINESS_CHECKS;
+pub use self::report::{Candidate, Report, Verdict};
+use self::run::Run;
 use self::status::{Cluster, Condition, Etcd, MemberStatus, Status};
 
 /// How often the process is sampled.
@@ -30,94 +33,86 @@ pub const TICK: Duration = Duration::from_millis(500);
 /// Ticks further apart than this enclose a gap, in which nothing was observed.
 const MAX_TICK: Duration = Duration::from_millis(1500);
 
-/// One check's result.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    /// The check's public name.
-    pub check: &'static str,
-    /// Why it fails, if it does.
-    pub failure: Option<String>,
-}
-
-impl Verdict {
-    fn name_each<const N: usize>(
-        names: [&'static str; N],
-        mut failures: [Option<String>; N],
-    ) -> [Self; N] {
-        std::array::from_fn(|i| Self { check: names[i], failure: failures[i].take() })
-    }
-
-    /// The names of the checks that fail.
-    pub fn failed(verdicts: &[Self]) -> Vec<&'static str> {
-        verdicts.iter().filter(|v| v.failure.is_some()).map(|v| v.check).collect()
-    }
-}
-
 /// All that is known of the member, and what follows from it.
 #[derive(Clone, Debug)]
 pub struct Judge {
+    timeouts: Timeouts,
     now: Duration,
-    facts: Facts,
-    checks: Checks,
+    run: Run,
+    runs: u64,
     timeline: Timeline,
     reason: String,
+    /// Those about the launcher itself.
     warnings: BTreeMap<String, String>,
     stop_requested: bool,
-    /// Seen as a learner, and not only in a replay of its own history.
-    was_learner: bool,
     promotion_wanted: bool,
+    comparison_wanted: bool,
     promotions: u64,
-    changes: u64,
-    alarm_changes: u64,
 }
 
 impl Judge {
     /// A judge that has seen nothing, and so finds the member live and unready.
     pub fn new(timeouts: Timeouts) -> Self {
         Self {
+            timeouts,
             now: Duration::ZERO,
-            facts: Facts::default(),
-            checks: Checks::new(timeouts),
+            run: Run::new(None, timeouts),
+            runs: 0,
             timeline: Timeline::default(),
             reason: "waiting for etcd to start".to_owned(),
             warnings: BTreeMap::new(),
             stop_requested: false,
-            was_learner: false,
             promotion_wanted: false,
+            comparison_wanted: false,
             promotions: 0,
-            changes: 0,
-            alarm_changes: 0,
         }
     }
 
     /// Takes one observation, made `at` this long after the launcher started.
     pub fn observe(&mut self, at: Duration, observation: &Observation) {
         self.now = self.now.max(at);
-        self.checks.notice(self.now, &self.facts, observation);
-        self.facts.learn(self.now, observation);
         match observation {
+            Observation::Spawned { pid } => {
+                (self.run, self.runs) = (Run::new(Some(*pid), self.timeouts), self.runs + 1);
+            }
             Observation::Preparing { phase, reason } => self.enter(*phase, reason.clone()),
-            Observation::Warning { topic, text: Some(text) } => {
-                self.warnings.insert(topic.clone(), text.clone());
+            Observation::Warning { topic, text, of_run } => {
+                let warnings = if *of_run { &mut self.run.warnings } else { &mut self.warnings };
+                warnings.remove(topic);
+                warnings.extend(text.clone().map(|text| (topic.clone(), text)));
             }
-            Observation::Warning { topic, text: None } => drop(self.warnings.remove(topic)),
             Observation::PromotionWanted => self.promotion_wanted = true,
+            Observation::ComparisonWanted => self.comparison_wanted = true,
             Observation::StopRequested => self.stop_requested = true,
-            Observation::Hint(Hint::AlarmChanged) => self.alarm_changes += 1,
-            Observation::Hint(Hint::Changed) => self.changes += 1,
-            Observation::Tick(_) => {
-                let (bulk, stopping) = (self.in_bulk_work(), self.phase() == Phase::Stopping);
-                self.checks.tick(self.now, &self.facts, bulk, stopping);
-            }
-            _ => {}
+            _ => self.run.observe(self.now, observation, self.stop_requested),
         }
-        self.track_promotion();
+        if self.run.take_promotion() {
+            self.promotions += 1;
+            self.timeline.mark_promotion();
+        }
         if self.stop_requested {
             self.enter(Phase::Stopping, "a stop was requested".to_owned());
-        } else if self.facts.pid.is_some() {
-            let (phase, reason) = phase::of(&self.facts, self.now);
+        } else if self.run.pid.is_some() {
+            let (phase, reason) = phase::of(&self.run.facts, self.now);
             self.enter(phase, reason);
         }
+    }
+
+    /// Whether this only repeats a warning, or the absence of one.
+    pub fn knows(&self, observation: &Observation) -> bool {
+        let Observation::Warning { topic, text, of_run } = observation else { return false };
+        let warnings = if *of_run { &self.run.warnings } else { &self.warnings };
+        warnings.get(topic) == text.as_ref()
+    }
+
+    /// After a panic: forgets all that will be observed again, and with it whatever caused that.
+    pub fn recover(&mut self) {
+        let facts = self.run.facts.lasting();
+        let mut warnings = std::mem::take(&mut self.run.warnings);
+        let text = "a bug has interrupted the launcher's checks; stalls may go unnoticed";
+        warnings.insert("judge".to_owned(), text.to_owned());
+        self.run = Run::new(self.run.pid, self.timeouts);
+        (self.run.facts, self.run.warnings) = (facts, warnings);
     }
 
     fn enter(&mut self, phase: Phase, reason: String) {
@@ -125,92 +120,43 @@ impl Judge {
         self.reason = reason;
     }
 
-    fn track_promotion(&mut self) {
-        let current = self.facts.serving() || self.facts.member.as_ref().is_some_and(|m| m.fresh);
-        match self.facts.role() {
-            Some(Role::Learner) => self.was_learner |= current,
-            Some(Role::Voter) if self.was_learner => {
-                self.was_learner = false;
-                self.promotions += 1;
-                self.timeline.mark_promotion();
-            }
-            _ => {}
-        }
-    }
-
-    /// Work in which a single call on the disk may rightly take minutes.
-    fn in_bulk_work(&self) -> bool {
-        !self.facts.serving()
-            || self.facts.gauge(|m| m.defragmenting || m.receiving_snapshot || m.applying_snapshot)
-    }
-
-    fn suspects_a_stall(&self) -> bool {
-        self.checks.suspect()
-    }
-
-    /// The verdict of each check of `/livez`.
-    pub fn liveness(&self) -> [Verdict; LIVENESS_CHECKS.len()] {
-        Verdict::name_each(LIVENESS_CHECKS, self.checks.failures())
-    }
-
-    /// Why the member is stuck, if it is.
-    pub fn stuck(&self) -> Option<String> {
-        let failed = |v: Verdict| Some(format!("{}: {}", v.check, v.failure?));
-        let reasons: Vec<_> = self.liveness().into_iter().filter_map(failed).collect();
-        (!reasons.is_empty()).then(|| format!("stuck: {}", reasons.join("; ")))
-    }
-
-    /// Whether the member has had a phase. Until then it counts as loading.
-    pub fn has_begun(&self) -> bool {
-        self.timeline.has_begun()
-    }
-
-    /// What the member is doing.
-    pub fn phase(&self) -> Phase {
+    fn phase(&self) -> Phase {
         self.timeline.current(self.now).0
     }
 
-    /// Why it is in that phase; or why it is stuck.
-    pub fn reason(&self) -> String {
-        self.stuck().unwrap_or_else(|| self.reason.clone())
+    /// What follows from all observations so far.
+    pub fn report(&self) -> Report {
+        let (facts, now) = (&self.run.facts, self.now);
+        let liveness = Verdict::name_each(LIVENESS_CHECKS, self.run.checks.failures());
+        let failed = |v: &Verdict| Some(format!("{}: {}", v.check, v.failure.as_ref()?));
+        let reasons: Vec<_> = liveness.iter().filter_map(failed).collect();
+        let stuck = (!reasons.is_empty()).then(|| format!("stuck: {}", reasons.join("; ")));
+        let readiness = self.readiness(stuck.as_deref());
+        // A linearizable read on a learner ends only once it has applied the leader's commit index.
+        let caught_up = self.phase() == Phase::Learner && facts.proven(now);
+        let candidate = |id| Candidate { id, leader: facts.heard_from };
+        Report {
+            at: now,
+            runs: self.runs,
+            status: self.status(stuck.as_deref(), &readiness),
+            liveness,
+            readiness,
+            stuck,
+            at_rest: self.run.checks.at_rest(),
+            loaded: facts.loaded(),
+            serving: facts.serving() && !facts.seems_removed(now),
+            quorum: facts.has_quorum(now) == Some(true),
+            promotable: facts.id().filter(|_| caught_up).map(candidate),
+            promotions: self.promotions,
+            time_in: Phase::ALL.map(|(phase, _)| self.timeline.total(phase, now)),
+        }
     }
 
-    /// Whether etcd has finished loading, with or without a quorum.
-    pub fn loaded(&self) -> bool {
-        self.facts.raft_started || self.facts.serving()
-    }
-
-    /// Whether no check has any evidence of a stall.
-    pub fn at_rest(&self) -> bool {
-        self.checks.at_rest()
-    }
-
-    /// The current warning on a topic.
-    pub fn warning(&self, topic: &str) -> Option<&str> {
-        self.warnings.get(topic).map(String::as_str)
-    }
-
-    /// Whether etcd's log says that the member was removed from the cluster.
-    pub fn removed(&self) -> bool {
-        self.facts.removed
-    }
-
-    /// How often the member was seen to change from learner to voter.
-    pub fn promotions(&self) -> u64 {
-        self.promotions
-    }
-
-    /// The time spent in a phase, up to `now`.
-    pub fn time_in(&self, phase: Phase, now: Duration) -> Duration {
-        self.timeline.total(phase, now)
-    }
-
-    /// The body of `/status`, with durations counted up to `now`.
-    pub fn status(&self, now: Duration) -> Status {
-        let facts = &self.facts;
+    fn status(&self, stuck: Option<&str>, readiness: &[Verdict]) -> Status {
+        let (facts, now) = (&self.run.facts, self.now);
         let (phase, phase_time) = self.timeline.current(now);
         let (voters, reachable) = facts.voters().unzip();
-        let stuck = self.stuck().is_some();
+        let (reason, stuck) = (stuck.unwrap_or(&self.reason).to_owned(), stuck.is_some());
         // A stuck member's gauges are frozen, and say nothing of the present.
         let condition = match facts.has_quorum(self.now).filter(|_| !stuck) {
             Some(false) => Some(Condition::NoQuorum),
@@ -221,11 +167,11 @@ impl Judge {
         Status {
             phase,
             phase_seconds: phase_time.as_millis() as f64 / 1000.0,
-            reason: self.reason(),
+            reason,
             live: !stuck,
-            ready: Verdict::failed(&self.readiness()).is_empty(),
+            ready: Verdict::failed(readiness).is_empty(),
             etcd: Etcd {
-                pid: facts.pid,
+                pid: self.run.pid,
                 version: facts.metrics.as_ref().and_then(|metrics| metrics.version.clone()),
             },
             member: MemberStatus {
@@ -236,7 +182,7 @@ impl Judge {
             cluster: Cluster { condition, voters, reachable },
             progress: phase::progress(facts, phase),
             alarms: facts.alarms.iter().copied().collect(),
-            warnings: self.warnings.values().cloned().collect(),
+            warnings: self.warnings.values().chain(self.run.warnings.values()).cloned().collect(),
             timeline: self.timeline.spans(now),
         }
     }

@@ -6,6 +6,7 @@
 
 mod cli;
 mod commands;
+mod data;
 mod exit;
 mod gardener;
 mod http;
@@ -20,6 +21,7 @@ mod relay;
 mod routes;
 mod run;
 pub mod settings;
+mod start;
 mod sys;
 mod systemd;
 mod text;
@@ -34,15 +36,20 @@ pub fn command_line() -> clap::Command {
 
 /// Does what the command line asks, and returns the exit status.
 pub fn main() -> u8 {
-    let outcome =
-        cli::parse(std::env::args_os().skip(1).collect()).and_then(|request| match request {
-            Request::Print(text) => Ok(commands::print(&text)),
-            Request::Run(launch) => run::run(launch, None),
-            Request::StartEtcd(launch, flags) => gardener::start_etcd(launch, &flags),
-            Request::Check(launch) => commands::check(&launch),
-            Request::Probe(options) => commands::probe(&options),
-            Request::Status(options) => commands::status(&options),
-            Request::Replay(path) => commands::replay(&path),
-        });
+    sys::resolve_names_without_modules();
+    let mut words = std::env::args_os();
+    if words.next().is_some_and(|name| name == record::WRITER) {
+        let written = record::write_recording(words.next().unwrap_or_default().into());
+        return written.map_or(exit::FAILED, |()| 0);
+    }
+    let outcome = cli::parse(words.collect()).and_then(|request| match request {
+        Request::Print(text) => Ok(commands::print(&text)),
+        Request::Run(launch) => run::run(launch, None),
+        Request::StartEtcd(launch, flags) => gardener::start_etcd(launch, &flags),
+        Request::Check(launch) => commands::check(launch),
+        Request::Probe(options) => commands::probe(&options),
+        Request::Status(options) => commands::status(&options),
+        Request::Replay(path) => commands::replay(&path),
+    });
     outcome.unwrap_or_else(|failure| failure.report())
 }

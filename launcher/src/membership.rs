@@ -1,19 +1,23 @@
 //! `--join` and `--promote`. The launcher adds and promotes only its own member, and removes none.
 
+mod belonging;
 mod decide;
 mod join;
 mod promote;
+mod removal;
 mod rpc;
 
 use std::path::PathBuf;
 
+pub use self::belonging::compare_clusters;
 pub use self::join::join;
 pub use self::promote::promote;
+pub use self::removal::removal;
 use self::rpc::Credentials;
 use crate::cli::MembershipOptions;
 use crate::exit::{self, Failure};
 use crate::settings::{Settings, Url};
-use crate::tls::{ClientTls, Identity};
+use crate::tls::ClientTls;
 
 /// What the user asked for.
 #[derive(Clone, Debug)]
@@ -46,7 +50,7 @@ impl Membership {
         if options.etcd_user.as_ref().is_some_and(|user| user.contains(':')) {
             return Err(password_in("--etcd-user"));
         }
-        let identity = Identity::of(&options.etcd_cert, &options.etcd_key);
+        let identity = options.identity();
         Ok((options.promote || !endpoints.is_empty()).then(|| Self {
             endpoints,
             tls: ClientTls::new(options.etcd_cacert.clone(), identity),

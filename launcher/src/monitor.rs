@@ -1,174 +1,178 @@
-//! Feeds the judge, and publishes what it finds: to the health checks, the log, the observers and
-//! the supervisor. The clock that times observations is read here and nowhere else.
+//! Feeds the judge, and publishes its report: to the health checks, the log, the observers and the
+//! supervisor. The clock that times observations is read here and nowhere else. Nothing else holds
+//! the judge, so a bug in it can reach no further than this module.
+
+mod changes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use healthz::{Check, Health};
 use tokio::sync::{mpsc, watch};
-use tracing::{error, info, warn};
 
 use crate::judge::observation::Observation;
-use crate::judge::{Judge, LIVENESS_CHECKS, Needs, Phase, READINESS_CHECKS, Timeouts, Verdict};
-use crate::observe::Feed;
+use crate::judge::{Judge, LIVENESS_CHECKS, Needs, READINESS_CHECKS, Report, Timeouts};
+use crate::observe::{Feed, Told};
 use crate::record::Recorder;
-use crate::text::one_line;
 
-/// Far above the few observations a second; a replayed log can name many members at once.
-const QUEUE: usize = 4096;
 /// Readiness must not outlive observers that have stopped, or a pause of the launcher.
 const READINESS_LIFETIME: Duration = Duration::from_secs(2);
 
-/// The judge, for those who only read it.
-#[derive(Clone, Debug)]
-pub struct Knowledge {
-    judge: Arc<Mutex<Judge>>,
-    started: Instant,
-}
+/// The time since the start, in whole milliseconds as in a recording.
+#[derive(Clone, Copy, Debug)]
+pub struct Uptime(Instant);
 
-impl Knowledge {
-    pub fn judge(&self) -> MutexGuard<'_, Judge> {
-        self.judge.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The time since the start, in whole milliseconds as in a recording.
-    pub fn now(&self) -> Duration {
-        Duration::from_millis(self.started.elapsed().as_millis() as u64)
+impl Uptime {
+    pub fn now(self) -> Duration {
+        Duration::from_millis(self.0.elapsed().as_millis() as u64)
     }
 }
 
 pub struct Monitor {
-    pub knowledge: Knowledge,
+    pub uptime: Uptime,
     pub feed: Feed,
     pub health: Health,
-    observations: mpsc::Receiver<Observation>,
+    pub recorder: Option<Recorder>,
+    judge: Judge,
+    observations: mpsc::UnboundedReceiver<Told>,
     needs: watch::Sender<Needs>,
-    recorder: Option<Recorder>,
+    report: watch::Sender<Arc<Report>>,
     liveness: [Check; LIVENESS_CHECKS.len()],
     readiness: [Check; READINESS_CHECKS.len()],
-    logged: Logged,
-}
-
-/// What the log has been told, so that each change is logged once.
-#[derive(Default)]
-struct Logged {
-    phase: Option<Phase>,
-    obstacle: Option<String>,
-    stuck_on: Vec<&'static str>,
-    ready: bool,
-    promotions: u64,
 }
 
 impl Monitor {
-    pub fn new(timeouts: Timeouts, recorder: Option<Recorder>) -> Self {
-        let judge = Judge::new(timeouts);
-        let health = Health::new();
-        let (sender, observations) = mpsc::channel(QUEUE);
+    pub fn new(timeouts: Timeouts) -> Self {
+        let (judge, health) = (Judge::new(timeouts), Health::new());
+        let (sender, observations) = mpsc::unbounded_channel();
         let (needs, watched_needs) = watch::channel(judge.needs());
+        let (report, watched_report) = watch::channel(Arc::new(judge.report()));
         let monitor = Self {
             liveness: LIVENESS_CHECKS.map(|name| health.livez().check(name)),
             readiness: READINESS_CHECKS
                 .map(|n| health.readyz().expiring_check(n, READINESS_LIFETIME)),
-            knowledge: Knowledge { judge: Arc::new(Mutex::new(judge)), started: Instant::now() },
-            feed: Feed { observations: sender, needs: watched_needs },
-            logged: Logged::default(),
+            uptime: Uptime(Instant::now()),
+            feed: Feed::new(sender, watched_needs, watched_report),
+            recorder: None,
+            judge,
             health,
             observations,
             needs,
-            recorder,
+            report,
         };
-        monitor.publish(&monitor.knowledge.judge());
+        monitor.publish();
         monitor
     }
 
     /// Waits for the next observation and takes it. Safe to cancel.
     pub async fn step(&mut self) {
-        let observation = self.observations.recv().await.expect("the monitor holds a sender");
-        self.observe(&observation);
+        let told = self.observations.recv().await.expect("the monitor holds a sender");
+        self.take(told);
     }
 
     /// Takes the observations that are queued.
     pub fn catch_up(&mut self) {
-        while let Ok(observation) = self.observations.try_recv() {
+        while let Ok(told) = self.observations.try_recv() {
+            self.take(told);
+        }
+    }
+
+    fn take(&mut self, (run, observation): Told) {
+        if run.is_none_or(|run| run >= self.feed.report().runs) {
             self.observe(&observation);
         }
     }
 
     pub fn observe(&mut self, observation: &Observation) {
-        let knowledge = self.knowledge.clone();
-        let (mut judge, now) = (knowledge.judge(), knowledge.now());
-        // The panic hook logs a bug in the judge. It must not end etcd.
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            if let Observation::Warning { topic, text } = observation {
-                match text {
-                    _ if judge.warning(topic) == text.as_deref() => return,
-                    Some(text) => warn!("{}", one_line(text)),
-                    None => {}
-                }
+        let now = self.uptime.now();
+        self.guarded(|monitor| {
+            if monitor.judge.knows(observation) {
+                return;
             }
-            if let Some(recorder) = &mut self.recorder {
-                recorder.add(now, observation, &judge);
+            if let Some(recorder) = &mut monitor.recorder {
+                recorder.add(now, observation, monitor.feed.report().at_rest);
             }
-            judge.observe(now, observation);
-            self.publish(&judge);
-            self.log_changes(&judge, now.as_millis() as u64);
-        }));
+            monitor.judge.observe(now, observation);
+            monitor.publish();
+        });
     }
 
-    pub fn flush(&self) {
-        if let Some(recorder) = &self.recorder {
-            recorder.flush();
+    /// The panic hook logs a bug in the judge. It must not end etcd, or leave a verdict standing.
+    fn guarded(&mut self, work: impl FnOnce(&mut Self)) {
+        if catch_unwind(AssertUnwindSafe(|| work(self))).is_err() {
+            let _ = catch_unwind(AssertUnwindSafe(|| {
+                self.judge.recover();
+                self.publish();
+            }));
         }
     }
 
-    fn publish(&self, judge: &Judge) {
-        let verdicts = judge.liveness().into_iter().chain(judge.readiness());
+    fn publish(&self) {
+        let (report, needs) = (Arc::new(self.judge.report()), self.judge.needs());
+        let verdicts = report.liveness.iter().chain(&report.readiness);
         for (check, verdict) in self.liveness.iter().chain(&self.readiness).zip(verdicts) {
-            match verdict.failure {
+            match &verdict.failure {
                 Some(reason) => check.fail(reason),
                 None => check.pass(),
             }
         }
-        let needs = judge.needs();
         self.needs.send_if_modified(|known| std::mem::replace(known, needs) != needs);
+        changes::log(&self.report.send_replace(report.clone()), &report);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+    use crate::judge::observation::{Hint, Process, Threads};
+
+    const TIMEOUT: Duration = Duration::from_secs(1);
+
+    fn monitor() -> Monitor {
+        Monitor::new(Timeouts { stall: TIMEOUT, disk_stall: TIMEOUT })
     }
 
-    /// kubelet drops the body of a failed probe, so the log is where its reason is found.
-    /// `at_ms` is the time that `replay` shows.
-    fn log_changes(&mut self, judge: &Judge, at_ms: u64) {
-        if !judge.has_begun() {
-            return;
-        }
-        let logged = &mut self.logged;
-        let (phase, reason) = (judge.phase(), || one_line(&judge.reason()));
-        if judge.promotions() > std::mem::replace(&mut logged.promotions, judge.promotions()) {
-            info!(at_ms, "promoted to voter");
-        }
-        // Before etcd runs, the reason is all that tells what stands in the way.
-        let obstacle = matches!(phase, Phase::Initializing | Phase::Joining).then(reason);
-        if logged.phase.replace(phase) != Some(phase) {
-            info!(%phase, reason = reason(), at_ms, "phase changed");
-        } else if obstacle.is_some() && obstacle != logged.obstacle {
-            info!(%phase, reason = reason(), at_ms, "still waiting");
-        }
-        logged.obstacle = obstacle;
-        let stuck_on = Verdict::failed(&judge.liveness());
-        if stuck_on != logged.stuck_on {
-            match &stuck_on[..] {
-                [] => info!(at_ms, "live again"),
-                checks => error!(checks = checks.join(","), reason = reason(), at_ms, "not live"),
-            }
-            logged.stuck_on = stuck_on;
-        }
-        let failure = judge.readiness().into_iter().find_map(|v| Some((v.check, v.failure?)));
-        if std::mem::replace(&mut logged.ready, failure.is_none()) != logged.ready {
-            match failure {
-                None => info!(at_ms, "ready"),
-                Some((check, reason)) => {
-                    warn!(check, reason = one_line(&reason), at_ms, "not ready")
-                }
-            }
-        }
+    async fn begin_run(monitor: &mut Monitor, pid: i32) -> Feed {
+        let feed = monitor.feed.clone();
+        tokio::join!(feed.begin_run(pid), monitor.step()).0
+    }
+
+    #[tokio::test]
+    async fn a_panic_of_the_judge_leaves_the_member_live_and_ready() {
+        let mut monitor = monitor();
+        begin_run(&mut monitor, 7).await;
+        monitor.observe(&Observation::Ready);
+        let threads = Some(Threads { stopped: true, ..Threads::default() });
+        let stopped = Observation::Tick(Some(Process { threads, ..Process::default() }));
+        (1..5).for_each(|second| monitor.judge.observe(TIMEOUT * second, &stopped));
+        monitor.publish();
+        assert!(!monitor.feed.report().status.live);
+
+        monitor.guarded(|_| panic!("a bug"));
+        let status = &monitor.feed.report().status;
+        assert!(status.live && status.ready && status.warnings.len() == 1, "{status:?}");
+    }
+
+    #[tokio::test]
+    async fn no_flood_drops_ready_and_no_earlier_run_is_heard() {
+        let mut monitor = monitor();
+        let (first, second) = (begin_run(&mut monitor, 7).await, begin_run(&mut monitor, 8).await);
+        (0..10_000).for_each(|_| second.tell(Observation::Hint(Hint::Changed)));
+        first.warn("late", "of the first".to_owned());
+        second.tell(Observation::Ready);
+        monitor.catch_up();
+        let report = monitor.feed.report();
+        assert!(report.serving && report.status.warnings.is_empty(), "{report:?}");
+    }
+
+    #[tokio::test]
+    async fn an_observer_that_panicked_comes_back() {
+        let (monitor, starts) = (monitor(), AtomicU32::new(0));
+        let work = || async { assert!(starts.fetch_add(1, Ordering::Relaxed) > 0, "a bug") };
+        monitor.feed.keep_running("observer", work).await;
+        assert_eq!(starts.into_inner(), 2);
     }
 }

@@ -3,14 +3,16 @@
 
 mod recorder;
 mod replay;
+mod writer;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::recorder::Recorder;
 pub use self::replay::{Change, Replay, ReplayError, replay};
+pub(crate) use self::writer::{WRITER, write_recording};
 
 const FORMAT: &str = "etcd-launcher-recording";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Header {

@@ -12,7 +12,8 @@ use http_body_util::Full;
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use hyper::{Method, Request, Response, StatusCode};
 
-use crate::monitor::Knowledge;
+use crate::monitor::Uptime;
+use crate::observe::Feed;
 use crate::relay::Output;
 
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -21,7 +22,8 @@ pub type Reply = Response<Full<Bytes>>;
 
 pub struct Routes {
     pub health: Health,
-    pub knowledge: Knowledge,
+    pub feed: Feed,
+    pub uptime: Uptime,
     pub output: Output,
 }
 
@@ -30,18 +32,17 @@ impl Routes {
         if let Some(response) = self.health.respond(request) {
             return response;
         }
-        let now = self.knowledge.now();
         let reads = matches!(*request.method(), Method::GET | Method::HEAD);
         match request.uri().path() {
             "/status" | "/metrics" if !reads => wrong_method("GET, HEAD"),
             "/status" => {
-                let status = self.knowledge.judge().status(now);
+                let status = self.feed.report().status_at(self.uptime.now());
                 let json = serde_json::to_string(&status).expect("a status is plain data");
                 reply(StatusCode::OK, "application/json", json + "\n")
             }
             "/metrics" => {
                 let dropped = self.output.dropped_lines();
-                let page = exposition::page(&self.knowledge.judge(), now, dropped);
+                let page = exposition::page(&self.feed.report(), dropped);
                 reply(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", page)
             }
             _ => {

@@ -6,6 +6,7 @@ mod supervisor;
 mod supplier;
 
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -18,17 +19,19 @@ use self::supervisor::{Supervisor, write_termination_log};
 pub use self::supplier::Supplier;
 use crate::cli::{Launch, Options};
 use crate::exit::Failure;
-use crate::init::{Child, Kind, Program, Signals};
-use crate::membership::{Membership, promote};
+use crate::init::{Child, Signals, block_signals};
+use crate::judge::observation::Observation;
+use crate::logging;
+use crate::membership::{Membership, compare_clusters, promote};
 use crate::monitor::Monitor;
-use crate::observe::Feed;
 use crate::observe::notify::NotifySocket;
-use crate::observe::plan::{Listener, Plan};
+use crate::observe::plan::Plan;
+use crate::observe::{Etcd, Feed, Follower, Markers};
 use crate::record::Recorder;
 use crate::relay::Output;
 use crate::routes::Routes;
 use crate::settings::Invocation;
-use crate::{logging, observe};
+use crate::start::{self, Kind, Program};
 
 pub fn runtime() -> Result<tokio::runtime::Runtime, Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -39,12 +42,13 @@ pub fn run(
     Launch { options, invocation }: Launch,
     supplier: Option<Arc<dyn Supplier>>,
 ) -> Result<u8, Failure> {
-    let program = Program::find(&invocation)?;
+    let (program, invocation) = Program::find(invocation)?;
     if program.kind == Kind::Tool {
         let error =
             Command::new(&program.path).arg0(&invocation.program).args(&invocation.args).exec();
         return Err(Failure::running(program.path.display(), &error));
     }
+    block_signals().map_err(Failure::starting("handle signals"))?;
     let output = Output::open().map_err(Failure::starting("open stdout and stderr"))?;
     logging::start(&options, output.stderr.clone());
     let runtime = runtime()?;
@@ -70,42 +74,51 @@ async fn launch(
     let signals = Signals::take_over().map_err(Failure::starting("handle signals"))?;
     let listen = options.address.listen;
     let listener = listen.bind().map_err(Failure::starting(format!("listen on {listen}")))?;
-    let recorder = options.record.as_deref().map(|path| {
-        let recorder = Recorder::create(path, options.timeouts());
-        recorder.map_err(Failure::starting(format!("record to {}", path.display())))
-    });
-    let monitor = Monitor::new(options.timeouts(), recorder.transpose()?);
-    let routes = Routes {
-        health: monitor.health.clone(),
-        knowledge: monitor.knowledge.clone(),
-        output: output.clone(),
-    };
+    let mut monitor = Monitor::new(options.timeouts());
     let feed = monitor.feed.clone();
+    monitor.recorder = options.record.as_deref().and_then(|path| record(path, options, &feed));
+    let (health, uptime) = (monitor.health.clone(), monitor.uptime);
+    let routes = Routes { health, uptime, feed: feed.clone(), output: output.clone() };
     let port = port::open(listener, &options.address, routes, supplier.clone(), &feed).await?;
-    let mut supervisor = Supervisor::new(options, signals, monitor);
+    let (found, known) = watch::channel(None);
+    let mut supervisor = Supervisor::new(options, signals, monitor, known.clone());
 
-    let (is_etcd, may_add) = (program.kind == Kind::Etcd, !options.no_metrics_listener);
     let preparing = async {
         let invocation = match &supplier {
             Some(supplier) => supplier.supply(invocation, port.undecided.as_ref(), &feed).await,
             None => invocation,
         };
-        prepare(invocation, is_etcd, may_add, membership.as_ref(), &feed).await
+        prepare(invocation, program.kind == Kind::Etcd, options, membership.as_ref(), &feed).await
     };
     let Some(prepared) = supervisor.unless_stopped(preparing).await else { return Ok(0) };
     let (invocation, plan) =
         prepared.inspect_err(|failure| write_termination_log(&failure.message))?;
 
-    let (plans, known_plans) = watch::channel(plan);
-    let child = start_observed(program, invocation, plans, output, &feed)?;
+    let (notify, markers) = (notify_socket(&feed), Markers::default());
+    let socket = notify.as_ref().map(|notify| notify.address.as_str());
+    let child = start::command(program, invocation, socket)
+        .and_then(|(command, _config_copy)| Child::spawn(command, output, || markers.inspector()))
+        .map_err(|error| Failure::running(program.path.display(), &error))?;
     info!(pid = child.pid.as_raw(), listen = %port.address, "started {}", program.path.display());
-    if let Some(Plan { listener: Listener::Added(ip), .. }) = &*known_plans.borrow() {
+    if let Some(ip) = plan.as_ref().and_then(|plan| plan.added) {
         info!("added a plain metrics listener on {ip} to etcd's settings, to observe it by");
     }
     if let Some(membership) = membership {
-        tokio::spawn(promote(membership, known_plans, feed));
+        let has_joined = plan.as_ref().is_some_and(|plan| plan.settings.is_some());
+        look_after_membership(membership, has_joined, &known, &feed);
     }
-    let status = supervisor.supervise(child, is_etcd).await;
+    let follower = Follower {
+        child: child.pid,
+        child_is_etcd: plan.is_some() && !program.prefix.forks,
+        plan: plan.map(|plan| Plan { notifies: socket.is_some(), ..plan }),
+        identity: options.membership.identity(),
+        markers: markers.clone(),
+        notify,
+        found,
+        feed,
+    };
+    tokio::spawn(async move { follower.feed.keep_running("search", || follower.follow()).await });
+    let status = supervisor.supervise(child, &markers).await;
     if let Some((supplier, signal)) = supplier.zip(supervisor.clean_stop().filter(|_| status == 0))
     {
         supplier.stopped_cleanly(signal);
@@ -113,21 +126,44 @@ async fn launch(
     Ok(status)
 }
 
-fn start_observed(
-    program: &Program,
-    invocation: Invocation,
-    plans: watch::Sender<Option<Plan>>,
-    output: &Output,
-    feed: &Feed,
-) -> Result<Child, Failure> {
+fn record(path: &Path, options: &Options, feed: &Feed) -> Option<Recorder> {
+    let (name, feed) = (path.display().to_string(), feed.clone());
+    let warn = move |problem: Option<String>| {
+        feed.warn("record", problem.map(|why| format!("cannot record to {name}: {why}")));
+    };
+    let started = Recorder::start(path, options.timeouts(), warn.clone());
+    started.inspect_err(|error| warn(Some(error.to_string()))).ok()
+}
+
+fn notify_socket(feed: &Feed) -> Option<NotifySocket> {
     let warn = |error: &_| {
-        let effect = "only etcd's log tells that it serves";
+        let effect = "only etcd's log and its client port tell that it serves";
         feed.warn("notify", format!("no notify socket ({error}); {effect}"));
     };
-    let notify = NotifySocket::bind().inspect_err(warn).ok();
-    let notify_address = notify.as_ref().map(|notify| notify.address.as_str());
-    let child = Child::spawn(&program.path, invocation, notify_address, output, feed)
-        .map_err(|error| Failure::running(program.path.display(), &error))?;
-    tokio::spawn(observe::follow(child.pid, plans, notify, feed.clone()));
-    Ok(child)
+    NotifySocket::bind().inspect_err(warn).ok()
+}
+
+fn look_after_membership(
+    membership: Membership,
+    has_joined: bool,
+    found: &watch::Receiver<Option<Etcd>>,
+    feed: &Feed,
+) {
+    let compares = !has_joined && !membership.endpoints.is_empty();
+    if compares {
+        feed.tell(Observation::ComparisonWanted);
+    }
+    let (found, feed) = (found.clone(), feed.clone());
+    tokio::spawn(async move {
+        let promoting = || promote(membership.clone(), found.clone(), feed.clone());
+        let comparing = async || {
+            if compares {
+                compare_clusters(membership.clone(), found.clone()).await;
+            }
+        };
+        tokio::join!(
+            feed.keep_running("promotion", promoting),
+            feed.keep_running("join", comparing)
+        );
+    });
 }

@@ -18,7 +18,7 @@ use std::fmt::Display;
 
 pub use effective::{Settings, Source, TlsFiles};
 pub use flags::runs_a_member;
-pub use invocation::Invocation;
+pub use invocation::{Invocation, is_etcd_name};
 pub use url::Url;
 
 /// Why settings could not be read or changed: one line, which quotes no value but the config

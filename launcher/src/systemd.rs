@@ -13,7 +13,7 @@ use tracing::warn;
 
 use self::messages::{Messages, Service};
 use crate::cli::NotifyReady;
-use crate::judge::{Judge, Phase};
+use crate::judge::{Phase, Report};
 
 pub struct Systemd {
     socket: UnixDatagram,
@@ -41,15 +41,16 @@ impl Systemd {
         self.messages.period()
     }
 
-    pub fn update(&mut self, now: Duration, judge: &Judge) {
+    /// `ending` says that the service stops with this etcd. A script may go on to start another.
+    pub fn update(&mut self, now: Duration, report: &Report, ending: bool) {
         let service = Service {
-            status: format!("{}: {}", judge.phase(), judge.reason()),
-            live: judge.stuck().is_none(),
+            status: format!("{}: {}", report.status.phase, report.status.reason),
+            live: report.status.live,
             started: match self.ready_when {
-                NotifyReady::Serving => judge.needs().serving,
-                NotifyReady::Loaded => judge.loaded(),
+                NotifyReady::Serving => report.serving,
+                NotifyReady::Loaded => report.loaded,
             },
-            stopping: judge.phase() == Phase::Stopping,
+            stopping: ending && report.status.phase == Phase::Stopping,
         };
         // A message that does not get through must be made again.
         let mut after = self.messages.clone();

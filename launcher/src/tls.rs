@@ -12,9 +12,14 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
+use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::client::{ClientTls, with_cure};
+pub use self::client::{ClientTls, Dialler, with_cure};
 pub use self::server::PortSecurity;
+
+/// A connection, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
 
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, and needs only a C compiler")]
 fn provider() -> Arc<CryptoProvider> {

@@ -11,6 +11,7 @@ use tracing_subscriber::filter::Targets;
 
 use super::Listen;
 use crate::judge::Timeouts;
+use crate::tls::Identity;
 
 /// Runs etcd as its child, and answers /livez, /readyz, /status and /metrics for it
 #[derive(Debug, Parser)]
@@ -112,7 +113,7 @@ pub struct MembershipOptions {
     /// CA of the cluster's client ports [default: etcd's trusted-ca-file]
     #[arg(long, value_name = "FILE")]
     pub etcd_cacert: Option<PathBuf>,
-    /// Client certificate for membership calls [default: etcd's own]
+    /// Client certificate for calls to etcd [default: etcd's own]
     #[arg(long, value_name = "FILE", requires = "etcd_key")]
     pub etcd_cert: Option<PathBuf>,
     /// Its key
@@ -124,6 +125,12 @@ pub struct MembershipOptions {
     /// File that holds its password
     #[arg(long, value_name = "FILE", requires = "etcd_user")]
     pub etcd_password_file: Option<PathBuf>,
+}
+
+impl MembershipOptions {
+    pub fn identity(&self) -> Option<Identity> {
+        Identity::of(&self.etcd_cert, &self.etcd_key)
+    }
 }
 
 impl Options {

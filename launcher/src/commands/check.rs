@@ -6,22 +6,23 @@ use std::ffi::OsStr;
 use super::print;
 use crate::cli::Launch;
 use crate::exit::Failure;
-use crate::init::{Kind, Program};
+use crate::http::Target;
 use crate::membership::Membership;
-use crate::observe::plan::{Listener, Plan};
+use crate::observe::plan::Plan;
 use crate::run::NOT_JOINING;
+use crate::start::{Kind, Program, plan_with_listener};
 use crate::text::one_line;
 
-pub fn check(Launch { options, invocation }: &Launch) -> Result<u8, Failure> {
+pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
     let membership = Membership::of(&options.membership)?;
-    let program = Program::find(invocation)?;
-    let mut invocation = invocation.clone();
+    let (program, mut invocation) = Program::find(invocation)?;
     let cwd = std::env::current_dir().unwrap_or_default();
+    let (may_add, identity) = (!options.no_metrics_listener, options.membership.identity());
     let plan = (program.kind == Kind::Etcd)
-        .then(|| Plan::before_start(&mut invocation, &cwd, !options.no_metrics_listener));
+        .then(|| plan_with_listener(&mut invocation, &cwd, may_add, identity.as_ref()));
 
-    let words =
-        [program.path.as_os_str()].into_iter().chain(invocation.args.iter().map(AsRef::as_ref));
+    let whole = program.prefix.in_front_of(invocation);
+    let words = [program.path.as_os_str()].into_iter().chain(whole.args.iter().map(AsRef::as_ref));
     let mut rows = vec![("command", words.map(quoted).collect::<Vec<_>>().join(" "))];
     let fresh = plan.as_ref().filter(|plan| plan.settings.is_some()).map(|plan| plan.fresh);
     match plan {
@@ -58,14 +59,19 @@ fn describe(plan: Plan, rows: &mut Vec<(&str, String)>) {
         rows.push(("name", settings.name.clone()));
         rows.push(("data", format!("{} ({state})", settings.data_dir.display())));
     }
-    let listener = match plan.listener {
-        Listener::Metrics(endpoint) => format!("etcd's metrics listener on {endpoint}, and "),
-        Listener::Added(ip) => format!("a metrics listener that the launcher adds on {ip}, and "),
-        Listener::Client(endpoint) => format!("etcd's client port on {endpoint}, and "),
-        Listener::Missing => String::new(),
+    let own = plan.metrics.as_ref().or(plan.client_port.as_ref()).filter(|_| plan.added.is_none());
+    let listener = match (plan.added, own) {
+        (Some(ip), _) => format!("a metrics listener that the launcher adds on {ip}, and "),
+        (_, Some(Target { endpoint, .. })) if plan.metrics.is_some() => {
+            format!("etcd's metrics listener on {endpoint}, and ")
+        }
+        (_, Some(Target { endpoint, .. })) => format!("etcd's client port on {endpoint}, and "),
+        (None, None) => String::new(),
     };
     rows.push(("observed", listener + "its process and log"));
-    rows.extend(plan.warnings.into_iter().map(|warning| ("warning", warning)));
+    let locked_out = own.and_then(|target| target.tls.as_ref()?.certificate().err());
+    let warnings = plan.warnings().into_iter().chain(locked_out.map(|error| error.to_string()));
+    rows.extend(warnings.map(|warning| ("warning", warning)));
 }
 
 /// As it would be typed into a shell.

@@ -20,6 +20,15 @@ pub enum Action {
     Abandon,
 }
 
+/// Whether the member of an etcd that ended by itself was removed from its cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    No,
+    /// etcd believed it, and nothing confirms that.
+    Believed,
+    Certain,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     Running,
@@ -81,11 +90,12 @@ impl Lifecycle {
         !matches!(self.state, State::Running | State::Draining { .. })
     }
 
-    pub fn exit_status(&self, child: ExitStatus, removed: bool) -> u8 {
+    pub fn exit_status(&self, child: ExitStatus, removal: Removal) -> u8 {
         const BY_SIGINT: u8 = 128 + libc::SIGINT as u8;
         const BY_SIGTERM: u8 = 128 + libc::SIGTERM as u8;
         match (self.state, exit::of_child(child)) {
-            _ if removed => exit::NOT_A_MEMBER,
+            _ if removal == Removal::Certain => exit::NOT_A_MEMBER,
+            _ if removal == Removal::Believed => exit::BELIEVED_REMOVED,
             (State::Dumping { .. } | State::Killing { .. }, _) => exit::STUCK,
             // After a clean stop, etcd raises the signal on itself again.
             (State::Draining { .. } | State::Terminating, BY_SIGINT | BY_SIGTERM) => 0,
@@ -108,13 +118,13 @@ mod tests {
     fn a_healthy_stop_waits_out_the_delay_and_then_has_no_deadline() {
         let mut lifecycle = Lifecycle::new(at(5), false);
         let by_sigterm = ExitStatus::from_raw(libc::SIGTERM);
-        assert_eq!(lifecycle.exit_status(by_sigterm, false), 143);
+        assert_eq!(lifecycle.exit_status(by_sigterm, Removal::No), 143);
         lifecycle.request_stop(at(10));
         assert_eq!(lifecycle.poll(at(14), false), None);
         assert_eq!(lifecycle.poll(at(15), false), Some(Action::Terminate));
         assert_eq!(lifecycle.poll(at(9999), false), None);
-        assert_eq!(lifecycle.exit_status(by_sigterm, false), 0);
-        assert_eq!(lifecycle.exit_status(ExitStatus::from_raw(libc::SIGKILL), false), 137);
+        assert_eq!(lifecycle.exit_status(by_sigterm, Removal::No), 0);
+        assert_eq!(lifecycle.exit_status(ExitStatus::from_raw(libc::SIGKILL), Removal::No), 137);
     }
 
     #[test]
@@ -125,6 +135,6 @@ mod tests {
         assert_eq!(lifecycle.poll(at(2), true), Some(Action::DumpGoroutines));
         assert_eq!(lifecycle.poll(at(4), false), Some(Action::Kill));
         assert_eq!(lifecycle.poll(at(9), false), Some(Action::Abandon));
-        assert_eq!(lifecycle.exit_status(ExitStatus::from_raw(2 << 8), false), 124);
+        assert_eq!(lifecycle.exit_status(ExitStatus::from_raw(2 << 8), Removal::No), 124);
     }
 }

@@ -111,8 +111,7 @@ impl Checks {
     pub fn notice(&mut self, now: Duration, before: &Facts, observation: &Observation) {
         match observation {
             // A linearizable read that succeeds proves every loop at once.
-            Observation::Spawned { .. }
-            | Observation::Read(_, ReadOutcome::Answered { linearizable: true, .. }) => {
+            Observation::Read(_, ReadOutcome::Answered { linearizable: true, .. }) => {
                 *self = Self { last_tick: self.last_tick, ..Self::new(self.timeouts) };
             }
             Observation::Metrics(page) => {
@@ -122,7 +121,9 @@ impl Checks {
                     apply::compare(&mut self.apply, last, page);
                 }
             }
-            Observation::MetricsMissing | Observation::Read(_, ReadOutcome::Answered { .. }) => {
+            Observation::MetricsMissing
+            | Observation::Unobservable
+            | Observation::Read(_, ReadOutcome::Answered { .. }) => {
                 self.responsive = Responsive::default();
             }
             Observation::MetricsSilent => self.responsive.silent_at = Some(now),

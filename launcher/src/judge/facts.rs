@@ -23,7 +23,6 @@ pub(super) fn within(moment: Option<Duration>, age: Duration, now: Duration) -> 
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
-    pub pid: Option<i32>,
     pub member: Option<Member>,
     pub workload: Workload,
     pub storage: Storage,
@@ -51,8 +50,14 @@ pub(super) struct Facts {
     /// etcd's log reaches us at level info, so changes announce themselves.
     pub log_heard: bool,
     pub raft_started: bool,
-    pub stopping: bool,
-    pub removed: bool,
+    pub closing: bool,
+    removed_at: Option<Duration>,
+    /// The launcher has no way to ask for the metrics.
+    unobservable: bool,
+    /// When a read last got as far as etcd.
+    read_at: Option<Duration>,
+    /// The outcome of the comparison with the cluster of `--join`, once there is one.
+    pub compared: Option<Option<String>>,
     /// When etcd said or logged that it serves, for which it had to commit an entry.
     ready_at: Option<Duration>,
     sent_ready: bool,
@@ -62,7 +67,6 @@ pub(super) struct Facts {
 impl Facts {
     pub fn learn(&mut self, now: Duration, observation: &Observation) {
         match observation {
-            Observation::Spawned { pid } => *self = Self { pid: Some(*pid), ..Self::default() },
             Observation::Configured(member) => self.member = Some(member.clone()),
             Observation::Tick(process) => self.workload.add(now, process.clone()),
             Observation::Storage(storage) => {
@@ -79,8 +83,14 @@ impl Facts {
             Observation::Hint(Hint::Serving) => {
                 (self.logged_serving, self.ready_at) = (true, Some(now))
             }
-            Observation::Hint(Hint::Stopping) => self.stopping = true,
-            Observation::Hint(Hint::Removed) => (self.stopping, self.removed) = (true, true),
+            Observation::Hint(Hint::MembersChanged) => self.log_heard = true,
+            Observation::Hint(Hint::Removed) => self.removed_at = Some(now),
+            Observation::Closing => self.closing = true,
+            // Its gauges would otherwise stand for ever.
+            Observation::Unobservable => {
+                (self.unobservable, self.metrics, self.metrics_at) = (true, None, None);
+            }
+            Observation::Compared(outcome) => self.compared = Some(outcome.clone()),
             _ => {}
         }
     }
@@ -96,10 +106,13 @@ impl Facts {
         }
         self.metrics = Some(page.clone());
         self.metrics_at = Some(now);
-        self.raft_started = true;
+        (self.raft_started, self.unobservable) = (true, false);
     }
 
     fn learn_read(&mut self, now: Duration, kind: ReadKind, outcome: ReadOutcome) {
+        if kind != ReadKind::RaftWrite && outcome != ReadOutcome::Unsupported {
+            self.read_at = Some(now);
+        }
         if kind != ReadKind::Serializable {
             let passed = matches!(outcome, ReadOutcome::Answered { linearizable: true, .. });
             self.proven_at = passed.then_some(now);
@@ -123,7 +136,7 @@ impl Facts {
     fn learn_roster(&mut self, roster: &Roster) {
         // Only raft's own log line names the local member.
         self.log_heard |= roster.local.is_some();
-        let outranked = roster.provisional && self.log_heard;
+        let outranked = roster.provisional && self.roster_logged();
         if !roster.voters.is_empty() && !outranked {
             let local = roster.local.or(self.roster.as_ref().and_then(|known| known.local));
             self.roster = Some(Roster { local, ..roster.clone() });
@@ -131,9 +144,47 @@ impl Facts {
         }
     }
 
-    /// The log counts too, for a script that starts etcd without our `NOTIFY_SOCKET`.
+    /// What is told only once, and no more. The rest counts as impossible to observe until it is.
+    pub fn lasting(&self) -> Self {
+        Self {
+            member: self.member.clone(),
+            compared: self.compared.clone(),
+            closing: self.closing,
+            sent_ready: self.serving(),
+            unobservable: true,
+            role_without_roster: Some(None),
+            ..Self::default()
+        }
+    }
+
+    /// The log counts only for an etcd that has no other way to say so.
     pub fn serving(&self) -> bool {
-        self.sent_ready || (self.logged_serving && self.member.is_some())
+        let notifies = self.member.as_ref().is_some_and(|member| member.notifies);
+        self.sent_ready || (self.logged_serving && !notifies)
+    }
+
+    pub fn loaded(&self) -> bool {
+        self.raft_started || self.serving()
+    }
+
+    /// A removed member says that it serves, and exits within a second.
+    pub fn seems_removed(&self, now: Duration) -> bool {
+        within(self.removed_at, Duration::from_secs(2), now)
+    }
+
+    pub fn is_unobserved(&self, now: Duration) -> bool {
+        self.unobservable && !within(self.read_at, Duration::from_secs(5), now)
+    }
+
+    /// Work in which a single call on the disk may rightly take minutes.
+    pub fn in_bulk_work(&self) -> bool {
+        !self.serving()
+            || self.gauge(|m| m.defragmenting || m.receiving_snapshot || m.applying_snapshot)
+    }
+
+    /// The members come from a log that no client can write to.
+    pub fn roster_logged(&self) -> bool {
+        self.roster.as_ref().is_some_and(|roster| roster.local.is_some())
     }
 
     /// A linearizable read has just shown that every loop turns.

@@ -33,6 +33,10 @@ pub enum Observation {
     MetricsSilent,
     /// The metrics listener is closed, or what it sent was of no use. That is no sign of a stall.
     MetricsMissing,
+    /// etcd serves, and the launcher has no way to ask it anything. It lasts until the next answer.
+    Unobservable,
+    /// etcd has closed a listener, which it does only to stop.
+    Closing,
     /// A read through etcd's own health checks.
     Read(ReadKind, ReadOutcome),
     /// The cluster's members.
@@ -45,7 +49,7 @@ pub enum Observation {
     Storage(Storage),
     /// A marker in etcd's log.
     Hint(Hint),
-    /// etcd sent `READY=1`.
+    /// etcd sent `READY=1`, or its client port has answered.
     Ready,
     /// Something cannot be observed, or can be again.
     Warning {
@@ -53,9 +57,16 @@ pub enum Observation {
         topic: String,
         /// What is missing; none once it is back.
         text: Option<String>,
+        /// It is about the observed process, and ends with that.
+        #[serde(default)]
+        of_run: bool,
     },
     /// The launcher will have this member promoted if it is a learner.
     PromotionWanted,
+    /// The member's cluster will be compared with that of `--join`.
+    ComparisonWanted,
+    /// The outcome of that: how they differ, if they are known to.
+    Compared(Option<String>),
     /// The launcher was asked to stop.
     StopRequested,
 }
@@ -69,6 +80,9 @@ pub struct Member {
     pub election_timeout_ms: u64,
     /// Whether it started without a WAL, and so replays no history of its own.
     pub fresh: bool,
+    /// Whether it has the launcher's notify socket.
+    #[serde(default)]
+    pub notifies: bool,
 }
 
 /// Counters of the whole process, from `/proc`.
@@ -257,10 +271,12 @@ pub struct Storage {
     pub device_sectors: Option<u64>,
 }
 
-/// Markers in etcd's log. They name a phase or prompt a closer look, and never fail a check.
+/// Markers in etcd's log. Clients can forge some, so each only prompts a look, or soon lapses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hint {
+    /// A new etcd process has begun.
+    Starting,
     /// The load is over and raft runs.
     RaftStarted,
     /// Clients are served.
@@ -269,8 +285,10 @@ pub enum Hint {
     Changed,
     /// An alarm was raised or disarmed.
     AlarmChanged,
+    /// The members have changed.
+    MembersChanged,
     /// etcd was signalled, perhaps not by the launcher.
     Stopping,
-    /// The member was removed from the cluster.
+    /// etcd believes that it was removed from the cluster.
     Removed,
 }

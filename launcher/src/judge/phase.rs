@@ -64,10 +64,8 @@ impl fmt::Display for Phase {
 /// The phase of a spawned etcd that nobody has asked to stop, with the reason.
 pub(super) fn of(facts: &Facts, now: Duration) -> (Phase, String) {
     let serving = facts.serving();
-    let (phase, reason) = if facts.removed {
-        (Phase::Stopping, "the member was removed from the cluster")
-    } else if facts.stopping {
-        (Phase::Stopping, "etcd was signalled to stop")
+    let (phase, reason) = if facts.closing {
+        (Phase::Stopping, "etcd has begun to stop")
     } else if facts.gauge(|m| m.defragmenting) {
         (Phase::Defragmenting, "rewriting the database")
     } else if facts.gauge(|m| m.applying_snapshot) {
@@ -152,10 +150,6 @@ impl Timeline {
             self.entries.pop_front();
         }
         self.entries.push_back(Entry { phase, since: now, promoted: false });
-    }
-
-    pub fn has_begun(&self) -> bool {
-        !self.entries.is_empty()
     }
 
     pub fn mark_promotion(&mut self) {

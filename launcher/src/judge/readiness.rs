@@ -28,10 +28,10 @@ fn require(holds: bool, otherwise: &str) -> Outcome {
 
 impl Judge {
     /// The verdict of each check of `/readyz`.
-    pub fn readiness(&self) -> [Verdict; READINESS_CHECKS.len()] {
-        let facts = &self.facts;
+    pub(super) fn readiness(&self, stuck: Option<&str>) -> [Verdict; READINESS_CHECKS.len()] {
+        let facts = &self.run.facts;
         let outcomes = [
-            self.serving(),
+            self.serving(stuck),
             self.serializable_read(),
             self.linearizable_read(),
             self.non_learner(),
@@ -42,31 +42,36 @@ impl Judge {
         Verdict::name_each(READINESS_CHECKS, outcomes.map(Result::err))
     }
 
-    fn serving(&self) -> Outcome {
-        match self.stuck() {
-            Some(reason) => Err(reason),
-            None if self.facts.serving() => Ok(()),
-            None => Err(format!("{}: {}", self.phase(), self.reason)),
+    fn serving(&self, stuck: Option<&str>) -> Outcome {
+        let facts = &self.run.facts;
+        match (stuck, &facts.compared) {
+            (Some(reason), _) => Err(reason.to_owned()),
+            _ if !facts.serving() => Err(format!("{}: {}", self.phase(), self.reason)),
+            (None, Some(Some(difference))) => Err(difference.clone()),
+            (None, None) if self.comparison_wanted => {
+                Err("its cluster has yet to be compared with that of --join".to_owned())
+            }
+            _ => require(!facts.seems_removed(self.now), "etcd takes itself for removed"),
         }
     }
 
+    /// What the launcher cannot observe is a warning, and no reason to keep clients away.
     fn recent(&self, evidence: Option<Duration>) -> Outcome {
-        require(self.facts.serving(), "etcd is not serving yet")?;
-        let observed = self.facts.metrics.is_some() || self.facts.local_read_at.is_some();
-        require(observed, "etcd has not been reached; see the warnings in /status")?;
-        require(within(evidence, EVIDENCE_LIFETIME, self.now), "no read has finished lately")
+        require(self.run.facts.serving(), "etcd is not serving yet")?;
+        let is_recent = within(evidence, EVIDENCE_LIFETIME, self.now);
+        require(is_recent || self.run.facts.is_unobserved(self.now), "no read has finished lately")
     }
 
     fn serializable_read(&self) -> Outcome {
-        if !self.facts.legacy {
-            return self.recent(self.facts.local_read_at);
+        if !self.run.facts.legacy {
+            return self.recent(self.run.facts.local_read_at);
         }
-        self.recent(self.facts.metrics_at)?;
-        require(!self.facts.gauge(|m| m.applying_snapshot), "a snapshot is being applied")
+        self.recent(self.run.facts.metrics_at)?;
+        require(!self.run.facts.gauge(|m| m.applying_snapshot), "a snapshot is being applied")
     }
 
     fn linearizable_read(&self) -> Outcome {
-        let facts = &self.facts;
+        let facts = &self.run.facts;
         if facts.has_quorum(self.now) == Some(false) {
             return Err(phase::no_leader(facts));
         }
@@ -75,14 +80,16 @@ impl Judge {
         }
         // Without /readyz a read costs a raft entry, so a leader and no suspicion stand in for it.
         self.recent(facts.metrics_at)?;
-        require(!self.suspects_a_stall(), "etcd is not making progress")
+        require(!self.run.checks.suspect(), "etcd is not making progress")
     }
 
     fn non_learner(&self) -> Outcome {
-        match self.facts.role() {
+        match self.run.facts.role() {
             Some(role) => require(role == Role::Voter, "this member is a learner"),
             // A role that nothing can tell must not keep a voter out of service for ever.
-            None => require(self.facts.role_without_roster.is_some(), "the role is not known yet"),
+            None => {
+                require(self.run.facts.role_without_roster.is_some(), "the role is not known yet")
+            }
         }
     }
 }

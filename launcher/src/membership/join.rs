@@ -2,6 +2,7 @@
 //!
 //! It keeps no state: the cluster's list says how far an earlier try got.
 
+use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,7 +15,8 @@ use super::rpc::{Contact, survey};
 use crate::exit::{self, Failure};
 use crate::judge::Phase;
 use crate::observe::Feed;
-use crate::settings::{Invocation, Settings, SettingsError};
+use crate::settings::{Invocation, Settings};
+use crate::start::check_deliverable;
 
 const RETRY: Duration = Duration::from_millis(500);
 /// Each try that fails is a line in some member's log.
@@ -34,9 +36,11 @@ pub async fn join(
     let refuse = |why: String| Failure::new(exit::NOT_A_MEMBER, format!("cannot join: {why}"));
     let with_list = async |list: String| {
         let (invocation, cwd) = (invocation.clone(), cwd.to_owned());
-        let edit = move || -> Result<Invocation, SettingsError> {
+        let edit = move || -> Result<Invocation, Box<dyn Error + Send + Sync>> {
             let existing = invocation.with_setting(&cwd, "initial-cluster-state", "existing")?;
-            existing.with_setting(&cwd, "initial-cluster", &list)
+            let edited = existing.with_setting(&cwd, "initial-cluster", &list)?;
+            check_deliverable(&edited)?;
+            Ok(edited)
         };
         let edited = tokio::task::spawn_blocking(edit).await.map_err(|e| refuse(e.to_string()))?;
         edited.map_err(|error| refuse(error.to_string()))

@@ -11,10 +11,9 @@ use tracing::info;
 use super::Membership;
 use super::decide::{Refusal, View};
 use super::rpc::survey;
-use crate::judge::Needs;
-use crate::judge::observation::Observation;
-use crate::observe::plan::Plan;
-use crate::observe::{Feed, roster};
+use crate::judge::Report;
+use crate::judge::observation::{Observation, Role};
+use crate::observe::{Etcd, Feed, roster};
 use crate::settings::{Settings, Url};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -23,26 +22,26 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(10);
 const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Runs for as long as etcd does, and never gives up.
-pub async fn promote(membership: Membership, plans: watch::Receiver<Option<Plan>>, mut feed: Feed) {
+pub async fn promote(membership: Membership, found: watch::Receiver<Option<Etcd>>, mut feed: Feed) {
     feed.tell(Observation::PromotionWanted);
     let mut pause = RETRY;
     loop {
-        feed.until(|needs| needs.promotable.is_some()).await;
+        feed.until_report(|report| report.promotable.is_some()).await;
         // If the leader stays unknown, any voter is asked to forward the call.
-        let knows_leader = |needs: &Needs| needs.promotable.is_some_and(|us| us.leader.is_some());
-        let _ = timeout(LEADER_PATIENCE, feed.until(knows_leader)).await;
-        let plan = plans.borrow().clone();
-        let outcome = match &plan {
-            Some(Plan { settings: Some(settings), cwd, .. }) => {
-                ask(&membership, settings, cwd, &feed).await
-            }
-            _ => Err("etcd's settings are not known".to_owned()),
+        let knows_leader =
+            |report: &Report| report.promotable.is_some_and(|us| us.leader.is_some());
+        let _ = timeout(LEADER_PATIENCE, feed.until_report(knows_leader)).await;
+        let Some(etcd) = found.borrow().clone() else { return };
+        let outcome = match &etcd.plan.settings {
+            Some(settings) => ask(&membership, settings, &etcd.plan.cwd, &feed).await,
+            None => Err("etcd's settings are not known".to_owned()),
         };
         pause = if outcome.is_ok() { RETRY } else { SLOWEST_RETRY.min(pause * 3 / 2) };
-        feed.warn("promotion", outcome.err().map(|why| format!("cannot be promoted: {why}")));
+        etcd.feed.warn("promotion", outcome.err().map(|why| format!("cannot be promoted: {why}")));
         // Someone else may promote it meanwhile.
-        if timeout(pause, feed.until(|needs| !needs.learner)).await.is_ok() {
-            feed.warn("promotion", None);
+        let is_no_learner = |report: &Report| report.status.member.role != Some(Role::Learner);
+        if timeout(pause, feed.until_report(is_no_learner)).await.is_ok() {
+            etcd.feed.warn("promotion", None);
             sleep(RETRY).await;
         }
     }
@@ -55,7 +54,7 @@ async fn ask(
     feed: &Feed,
 ) -> Result<(), String> {
     let endpoints = voters_endpoints(membership, settings, cwd).await?;
-    let Some(candidate) = feed.needs().promotable else { return Ok(()) };
+    let Some(candidate) = feed.report().promotable else { return Ok(()) };
     // With auth on, older followers fail to forward the call.
     let is_leader = |view: &View| Some(view.responder) == candidate.leader;
     let contacts = survey(&endpoints, &membership.credentials(settings), is_leader).await?;
@@ -63,7 +62,7 @@ async fn ask(
     let contact = contacts.into_iter().find(|contact| lists_us(&contact.view));
     let mut contact = contact.ok_or("no endpoint that answers lists this member")?;
     // The survey took time, in which a snapshot may have begun.
-    if feed.needs().promotable.is_none() {
+    if feed.report().promotable.is_none() {
         return Ok(());
     }
     match contact.promote(candidate.id).await {
@@ -83,7 +82,7 @@ async fn voters_endpoints(
     cwd: &Path,
 ) -> Result<Vec<Url>, String> {
     let mut endpoints = membership.endpoints.clone();
-    match roster::list(&mut roster::peer_port(settings, cwd)).await {
+    match roster::list_own(settings, cwd).await {
         Ok(members) => {
             let voters = members.into_iter().filter(|member| !member.is_learner);
             let urls = voters.flat_map(|voter| voter.client_urls).flat_map(|url| url.parse());

@@ -1,4 +1,7 @@
 //! Finds markers in etcd's log, in any of its formats: zap's JSON and console, and 3.4's capnslog.
+//!
+//! Clients' keys and names are in the log. JSON escapes them. In the other formats a name can hold a
+//! line break, and after it a whole record in any format.
 
 use std::borrow::Cow;
 
@@ -7,7 +10,8 @@ use serde::Deserialize;
 use crate::judge::observation::{Hint, Observation, Roster};
 
 /// By how the message starts: 3.4 appends details that later versions put in fields.
-const MARKERS: [(&str, Hint); 24] = [
+const MARKERS: [(&str, Hint); 25] = [
+    ("starting an etcd server", Hint::Starting),
     ("now serving peer/client/metrics", Hint::RaftStarted),
     ("listening for peers on", Hint::RaftStarted),
     ("ready to serve client requests", Hint::Serving),
@@ -34,9 +38,34 @@ const MARKERS: [(&str, Hint); 24] = [
     ("added remote peer", Hint::Changed),
 ];
 
-/// What one line of the log says, if it is a marker. Only the message counts, because the fields
-/// beside it quote clients' keys.
-pub fn scan(line: &[u8]) -> Option<Observation> {
+/// Reads one stream of the log.
+#[derive(Debug, Default)]
+pub struct Scanner {
+    /// The last piece was not the end of its line.
+    mid_line: bool,
+    /// A line was not JSON, so any later one may be a client's.
+    forgeable: bool,
+}
+
+impl Scanner {
+    /// Takes a line with its line break, or a piece of one that is too long to be a marker.
+    pub fn scan(&mut self, piece: &[u8]) -> Option<Observation> {
+        if std::mem::replace(&mut self.mid_line, !piece.ends_with(b"\n")) {
+            return None;
+        }
+        self.forgeable |= !piece.starts_with(b"{");
+        match marker(piece).filter(|_| !self.mid_line)? {
+            Observation::Roster(_) if self.forgeable => {
+                Some(Observation::Hint(Hint::MembersChanged))
+            }
+            Observation::Hint(Hint::Removed) if self.forgeable => None,
+            marker => Some(marker),
+        }
+    }
+}
+
+/// Only the message counts, because the fields beside it quote clients.
+fn marker(line: &[u8]) -> Option<Observation> {
     let message = message(str::from_utf8(line).ok()?.trim_end())?;
     let marked = MARKERS.iter().find(|(marker, _)| message.starts_with(marker));
     let hint = marked.map(|(_, hint)| *hint).or_else(|| {

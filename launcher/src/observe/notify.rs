@@ -7,7 +7,7 @@ use nix::sys::socket::{
     AddressFamily, ControlMessageOwned, MsgFlags, SockFlag, SockType, UnixAddr, UnixCredentials,
     bind, getsockname, recvmsg, setsockopt, socket, sockopt,
 };
-use nix::unistd::{Pid, getpgid};
+use nix::unistd::Pid;
 use tokio::io::Interest;
 use tokio::net::UnixDatagram;
 
@@ -30,15 +30,12 @@ impl NotifySocket {
         Ok(Self { socket: UnixDatagram::from_std(fd.into())?, address })
     }
 
-    /// Waits for READY and returns its sender. Anyone in the network namespace can write to an
-    /// abstract socket, so only the child and its process group are believed.
-    pub async fn ready_from_group(&self, child: Pid) -> Pid {
+    /// Waits for READY and returns its sender, who may be anyone in the network namespace.
+    pub async fn ready(&self) -> Pid {
         loop {
             match self.socket.async_io(Interest::READABLE, || self.receive()).await {
-                Ok(Some(sender)) if sender == child || getpgid(Some(sender)) == Ok(child) => {
-                    return sender;
-                }
-                Ok(_) => {}
+                Ok(Some(sender)) => return sender,
+                Ok(None) => {}
                 Err(_) => tokio::time::sleep(crate::judge::TICK).await,
             }
         }

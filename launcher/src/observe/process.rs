@@ -53,7 +53,7 @@ struct Sampler {
 
 impl Sampler {
     fn process(&mut self, needs: Needs) -> Option<Process> {
-        let stat = parse::stat(&self.proc.read("stat").ok()?)?;
+        let stat = self.proc.stat()?;
         let mut process = Process { cpu_ms: stat.cpu_ms, ..Process::default() };
         if !needs.threads && !matches!(stat.state, 'T' | 't') {
             return Some(process);
@@ -73,7 +73,7 @@ impl Sampler {
             let read_or_mapped = parse::field(&io, "rchar:").map(|read| read + mapped);
             process.loaded_bytes = read_or_mapped.max(process.read_bytes);
         }
-        process.lacks_lock = !needs.loaded && self.lacks_lock();
+        process.lacks_lock = needs.lock && self.lacks_lock();
         Some(process)
     }
 
@@ -130,7 +130,7 @@ impl Sampler {
     fn call_on_data_file(&self, syscall: &str) -> Option<(String, String)> {
         let (number, descriptor) = parse::syscall(syscall)?;
         let (_, call) = FILE_CALLS.iter().find(|(known, _)| *known == number)?;
-        let path = fs::read_link(self.proc.path(format!("fd/{descriptor}"))).ok()?;
+        let path = self.proc.link(format!("fd/{descriptor}")).ok()?;
         // By name, which holds wherever the data directory is mounted or linked.
         let is_data = path.iter().any(|part| part == "member")
             || path.extension().is_some_and(|ending| ending == "wal" || ending == "tmp");

@@ -1,13 +1,16 @@
 //! Reads through etcd's own health routes, which need no credentials.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::StatusCode;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Feed, Pacer};
-use crate::http::{Client, Endpoint, Page};
+use super::run::Subject;
+use super::scrape::costs_etcd_nothing;
+use super::{Backoff, Feed, Pacer};
+use crate::http::{Client, Page};
 use crate::judge::Needs;
 use crate::judge::observation::{Alarm, Observation, ReadKind, ReadOutcome};
 
@@ -18,20 +21,45 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const HEALTH_GAVE_UP: Duration = Duration::from_millis(900);
 const HEALTH_DESPITE_ALARMS: &str = "/health?exclude=NOSPACE&exclude=CORRUPT";
 
-pub async fn watch(endpoint: &Endpoint, feed: &Feed) {
-    let mut feed = feed.clone();
-    let mut reader = Reader { client: Client::new(endpoint.clone()), has_learner_check: None };
+pub async fn watch(subject: Arc<Subject>) {
+    let Some(listener) = subject.listener().await else { return };
+    let (mut feed, mut backoff) = (subject.feed.clone(), Backoff::default());
+    let mut reader = Reader { client: listener.client(), has_learner_check: None };
     loop {
         feed.until(|needs| needs.read.is_some()).await;
         let started = Instant::now();
         let Some(kind) = feed.needs().read else { continue };
-        if reader.read(kind, &feed).await == Some(ReadOutcome::TimedOut)
-            && kind == ReadKind::Linearizable
-        {
-            reader.read(ReadKind::Serializable, &feed).await;
+        match reader.read(kind, &feed).await {
+            Ok(ReadOutcome::TimedOut) if kind == ReadKind::Linearizable => {
+                _ = reader.read(ReadKind::Serializable, &feed).await;
+            }
+            Ok(_) => backoff = Backoff::default(),
+            // The metrics observer says why the listener cannot be reached.
+            Err(error) if costs_etcd_nothing(&error) => {}
+            Err(_) => backoff.wait().await,
         }
-        let quorum_is_back = |needs: &Needs| kind == ReadKind::Serializable && needs.quorum;
+        let quorum_is_back =
+            |needs: &Needs| kind == ReadKind::Serializable && needs.read != Some(kind);
         let _ = timeout_at(started + PERIOD, feed.until(quorum_is_back)).await;
+    }
+}
+
+/// The client port answers nothing until etcd serves. That stands in for a READY that a script has
+/// kept from us, or that was lost.
+pub async fn await_service(subject: Arc<Subject>) {
+    let Some(client_port) = &subject.plan.client_port else { return };
+    let (mut feed, mut backoff) = (subject.feed.clone(), Backoff::default());
+    if subject.plan.notifies {
+        feed.until_report(|report| report.quorum || report.serving).await;
+        sleep(PATIENCE).await;
+    }
+    while !feed.report().serving {
+        // With no deadline: a handshake that is given up is a line in etcd's log.
+        match client_port.client().get("/version").await {
+            Ok(page) if page.status == StatusCode::OK => return feed.tell(Observation::Ready),
+            Err(error) if costs_etcd_nothing(&error) => sleep(PERIOD / 5).await,
+            _ => backoff.wait().await,
+        }
     }
 }
 
@@ -41,18 +69,17 @@ struct Reader {
 }
 
 impl Reader {
-    async fn read(&mut self, kind: ReadKind, feed: &Feed) -> Option<ReadOutcome> {
+    async fn read(&mut self, kind: ReadKind, feed: &Feed) -> io::Result<ReadOutcome> {
         let outcome = match kind {
             ReadKind::RaftWrite => self.health().await,
             _ => self.readyz(kind).await,
         };
         let outcome = match outcome {
             Err(error) if error.kind() == io::ErrorKind::TimedOut => ReadOutcome::TimedOut,
-            // The metrics observer says why the listener cannot be reached.
-            outcome => outcome.ok()?,
+            outcome => outcome?,
         };
         feed.tell(Observation::Read(kind, outcome));
-        Some(outcome)
+        Ok(outcome)
     }
 
     async fn readyz(&mut self, kind: ReadKind) -> io::Result<ReadOutcome> {
@@ -106,16 +133,18 @@ async fn health(client: &mut Client, path: &str) -> io::Result<bool> {
     Ok(passed)
 }
 
-pub async fn watch_alarms(endpoint: &Endpoint, feed: &Feed) {
+pub async fn watch_alarms(subject: Arc<Subject>) {
+    let Some(listener) = subject.listener().await else { return };
+    let feed = &subject.feed;
     let mut pacer = Pacer::new(feed, |needs| needs.alarms);
     loop {
         pacer.next().await;
         // A prompt comes once, so its question stays open until it is answered.
         loop {
-            pacer.feed.until(|needs| needs.quorum).await;
-            match alarms(&mut Client::new(endpoint.clone())).await {
+            pacer.feed.until_report(|report| report.serving && report.quorum).await;
+            match alarms(&mut listener.client()).await {
                 Ok(Some(alarms)) => break feed.tell(Observation::Alarms(alarms)),
-                _ => tokio::time::sleep(PERIOD * 5).await,
+                _ => sleep(PERIOD * 5).await,
             }
         }
     }
@@ -145,7 +174,8 @@ mod tests {
     use super::*;
 
     fn outcome(body: &str) -> Option<ReadOutcome> {
-        readyz_outcome(&Page { status: StatusCode::OK, body: body.into() }, ReadKind::Linearizable)
+        let page = Page { status: StatusCode::OK, headers: Default::default(), body: body.into() };
+        readyz_outcome(&page, ReadKind::Linearizable)
     }
 
     #[test]

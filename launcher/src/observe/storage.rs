@@ -3,17 +3,17 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use nix::sys::stat::{major, minor};
 
-use super::Feed;
 use super::procfs::parse;
+use super::run::Subject;
 use crate::judge::TICK;
 use crate::judge::observation::{Observation, Storage};
-use crate::settings::Settings;
 
-pub async fn watch(settings: &Settings, feed: &Feed) {
-    let mut feed = feed.clone();
+pub async fn watch(subject: Arc<Subject>) {
+    let (settings, mut feed) = (&subject.settings, subject.feed.clone());
     loop {
         if !feed.needs().storage {
             feed.tell(Observation::Storage(Storage::default()));

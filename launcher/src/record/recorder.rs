@@ -1,18 +1,23 @@
-//! Writes a recording. A full file, or an earlier run's, becomes `FILE.1`.
+//! Makes a recording's lines, and hands them to the process that writes them. A full file, or an
+//! earlier run's, becomes `FILE.1`.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{FORMAT, Header, Line, VERSION};
+use super::{FORMAT, Header, Line, VERSION, WRITER};
+use crate::judge::Timeouts;
 use crate::judge::observation::{Observation, ReadOutcome};
-use crate::judge::{Judge, Timeouts};
 use crate::relay::Sink;
 
+/// How long an exit waits for the last lines to be written.
+const FINISH_PATIENCE: Duration = Duration::from_secs(1);
 /// A file ends at the first quiet moment past this size, and at twice the size regardless.
 const SIZE_LIMIT: usize = 16 << 20;
 /// What a judge remembers in detail at a quiet moment lies within this time.
@@ -21,6 +26,8 @@ const RECENT: Duration = Duration::from_secs(30);
 pub struct Recorder {
     /// The disk may be the one that hangs, so writes go through a queue.
     sink: Sink,
+    /// Closes when the writer has ended.
+    finished: mpsc::Receiver<()>,
     header: Header,
     size_limit: usize,
     written: usize,
@@ -31,18 +38,31 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn create(path: &Path, timeouts: Timeouts) -> io::Result<Self> {
-        let path = path.to_owned();
-        let mut file = open_afresh(&path)?;
-        let (mut begun, start) = (false, header_start());
-        let sink = Sink::start_with(move |lines| {
-            lines.split_inclusive(|&byte| byte == b'\n').try_for_each(|line| {
-                if line.starts_with(start.as_bytes()) && std::mem::replace(&mut begun, true) {
-                    file = open_afresh(&path)?;
-                }
-                file.write_all(line)
-            })
+    /// Must be called on the main thread. `report` gets each problem, and none when it is over.
+    pub fn start(
+        path: &Path,
+        timeouts: Timeouts,
+        report: impl Fn(Option<String>) + Send + 'static,
+    ) -> io::Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg0(WRITER).arg(path).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        crate::sys::tie_to_this_thread(&mut command, false);
+        let mut writer = command.spawn()?;
+        let pipes = writer.stdin.take().zip(writer.stdout.take());
+        let (mut lines, problems) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let (running, finished) = mpsc::channel();
+        std::thread::Builder::new().name("recorder-log".into()).spawn(move || {
+            for problem in BufReader::new(problems).lines().map_while(Result::ok) {
+                report(Some(problem).filter(|problem| !problem.is_empty()));
+            }
+            report(Some("the process that writes it has ended".to_owned()));
+            drop(running);
         })?;
+        Ok(Self::new(Sink::start_with(move |bytes| lines.write_all(bytes))?, finished, timeouts))
+    }
+
+    fn new(sink: Sink, finished: mpsc::Receiver<()>, timeouts: Timeouts) -> Self {
         let header = Header {
             format: FORMAT.to_owned(),
             version: VERSION,
@@ -52,20 +72,26 @@ impl Recorder {
         };
         sink.send(&json_line(&header));
         let (earlier, recent) = Default::default();
-        Ok(Self { sink, header, size_limit: SIZE_LIMIT, written: 0, lost: 0, earlier, recent })
+        Self {
+            sink,
+            finished,
+            header,
+            size_limit: SIZE_LIMIT,
+            written: 0,
+            lost: 0,
+            earlier,
+            recent,
+        }
     }
 
-    /// Records an observation that `judge` is about to take.
-    pub fn add(&mut self, at: Duration, seen: &Observation, judge: &Judge) {
+    /// Records an observation that the judge is about to take. `at_rest` says that no clock runs.
+    pub fn add(&mut self, at: Duration, seen: &Observation, at_rest: bool) {
         let at_ms = at.as_millis() as u64;
-        if self.written > self.size_limit * if judge.at_rest() { 1 } else { 2 } {
+        if self.written > self.size_limit * if at_rest { 1 } else { 2 } {
             self.begin_next_file(at_ms);
         }
         let lost = self.sink.dropped_lines();
         let lost = lost - std::mem::replace(&mut self.lost, lost);
-        if lost > 0 && lost == self.lost {
-            tracing::warn!("cannot write the recording; it will have gaps");
-        }
         let line = json_line(&Line { at_ms, seen, lost: (lost > 0).then_some(lost) });
         self.sink.send(&line);
         self.written += line.len();
@@ -85,8 +111,10 @@ impl Recorder {
         self.written = 0;
     }
 
-    pub fn flush(&self) {
+    pub fn finish(self) {
+        self.sink.send(b"\n");
         self.sink.flush();
+        let _ = self.finished.recv_timeout(FINISH_PATIENCE);
     }
 }
 
@@ -109,39 +137,13 @@ fn json_line(value: &impl Serialize) -> Vec<u8> {
     line
 }
 
-fn header_start() -> String {
-    format!("{{\"format\":\"{FORMAT}\"")
-}
-
-/// Moves a recording at `path` aside, and starts another. Overwrites nothing but a recording.
-fn open_afresh(path: &Path) -> io::Result<File> {
-    let mut previous = PathBuf::from(path);
-    previous.as_mut_os_string().push(".1");
-    holds_recording(&previous)?;
-    if holds_recording(path)? {
-        fs::rename(path, previous)?;
-    }
-    File::create(path)
-}
-
-fn holds_recording(path: &Path) -> io::Result<bool> {
-    let (expected, mut start) = (header_start(), Vec::new());
-    match fs::metadata(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-        Ok(file) if !file.is_file() => return Err(io::Error::other("it is not a regular file")),
-        _ => File::open(path)?.take(expected.len() as u64).read_to_end(&mut start)?,
-    };
-    if !expected.as_bytes().starts_with(&start) {
-        return Err(io::Error::other(format!("{} exists and is not a recording", path.display())));
-    }
-    Ok(!start.is_empty())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::judge::Judge;
     use crate::judge::observation::{Process, Threads};
     use crate::record::replay;
+    use crate::record::writer::Writer;
 
     const TIMEOUTS: Timeouts =
         Timeouts { stall: Duration::from_secs(40), disk_stall: Duration::from_secs(120) };
@@ -150,7 +152,11 @@ mod tests {
     fn a_file_that_continues_another_gives_the_same_verdicts() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("run.jsonl");
-        let mut recorder = Recorder::create(&path, TIMEOUTS).unwrap();
+        let mut writer = Writer::new(path.clone());
+        let sink = Sink::start_with(move |bytes| {
+            bytes.lines().try_for_each(|line| writer.write(line?.into()).map_err(io::Error::other))
+        });
+        let mut recorder = Recorder::new(sink.unwrap(), mpsc::channel().1, TIMEOUTS);
         recorder.size_limit = 40_000;
         let mut judge = Judge::new(TIMEOUTS);
         let tick = |stopped| {
@@ -161,31 +167,17 @@ mod tests {
         let mut stuck_at = None;
         for (n, seen) in start.into_iter().chain((0..900).map(|n| tick(n >= 800))).enumerate() {
             let at = Duration::from_millis(500) * n as u32;
-            recorder.add(at, &seen, &judge);
+            recorder.add(at, &seen, judge.report().at_rest);
             judge.observe(at, &seen);
-            stuck_at = stuck_at.or(judge.stuck().map(|_| at));
+            stuck_at = stuck_at.or(judge.report().stuck.map(|_| at));
         }
-        recorder.flush();
-        let recording = fs::read(&path).unwrap();
+        recorder.sink.flush();
+        let recording = std::fs::read(&path).unwrap();
         assert!(recording.len() < 3 * recorder.size_limit);
         let changes = replay(&recording[..]).unwrap().changes;
         assert!(changes[0].at > Duration::from_secs(200), "not a continuation: {changes:?}");
         assert_eq!(changes[0].phase, crate::judge::Phase::Serving);
         let stuck = changes.iter().find(|change| change.not_live == ["process"]);
         assert_eq!(stuck.map(|change| change.at), Some(stuck_at.unwrap()));
-    }
-
-    #[test]
-    fn only_a_recording_is_replaced_and_it_is_kept() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("run.jsonl");
-        Recorder::create(&path, TIMEOUTS).unwrap().flush();
-        let first = fs::read(&path).unwrap();
-        Recorder::create(&path, TIMEOUTS).unwrap().flush();
-        assert_eq!(fs::read(dir.path().join("run.jsonl.1")).unwrap(), first);
-
-        fs::write(&path, "name: a\n").unwrap();
-        assert!(Recorder::create(&path, TIMEOUTS).is_err());
-        assert_eq!(fs::read(&path).unwrap(), b"name: a\n");
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{FORMAT, Header, Line, VERSION};
-use crate::judge::observation::Observation;
-use crate::judge::{Judge, Phase, Timeouts, Verdict};
+use crate::judge::observation::{Hint, Observation};
+use crate::judge::{Judge, Phase, Report, Timeouts, Verdict};
 
 /// Real lines are under 2 kB.
 const LINE_LIMIT: u64 = 1 << 20;
@@ -76,9 +76,9 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
             Ok(Line { at_ms, seen, lost }) => {
                 replay.end = Duration::from_millis(at_ms);
                 replay.lost = replay.lost.saturating_add(lost.unwrap_or_default());
-                judge.observe(replay.end, &seen);
-                if at_ms >= header.from_ms && judge.has_begun() {
-                    replay.note(&judge);
+                judge.observe(replay.end, &migrated(seen, header.version));
+                if at_ms >= header.from_ms {
+                    replay.note(judge.report());
                 }
             }
             Err(_) if line.trim_ascii().is_empty() => {}
@@ -87,6 +87,14 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
         }
     }
     Ok(replay)
+}
+
+/// Version 1 has no observation of etcd's listeners. There, its log was the only sign of a stop.
+fn migrated(seen: Observation, version: u32) -> Observation {
+    match seen {
+        Observation::Hint(Hint::Stopping | Hint::Removed) if version == 1 => Observation::Closing,
+        seen => seen,
+    }
 }
 
 fn read_header(line: &[u8]) -> Result<Header, ReplayError> {
@@ -108,15 +116,15 @@ fn read_header(line: &[u8]) -> Result<Header, ReplayError> {
 }
 
 impl Replay {
-    fn note(&mut self, judge: &Judge) {
-        let phase = judge.phase();
-        let not_live = Verdict::failed(&judge.liveness());
-        let not_ready = Verdict::failed(&judge.readiness());
+    fn note(&mut self, report: Report) {
+        let phase = report.status.phase;
+        let not_live = Verdict::failed(&report.liveness);
+        let not_ready = Verdict::failed(&report.readiness);
         let same = |last: &Change| {
             last.phase == phase && last.not_live == not_live && last.not_ready == not_ready
         };
-        if !self.changes.last().is_some_and(same) {
-            let reason = judge.reason();
+        if report.has_begun() && !self.changes.last().is_some_and(same) {
+            let reason = report.status.reason;
             self.changes.push(Change { at: self.end, phase, not_live, not_ready, reason });
         }
     }

@@ -1,7 +1,6 @@
 //! The body of `/metrics`. Every label's value is one of our own words, never text from outside.
 
 use std::sync::atomic::AtomicU64;
-use std::time::Duration;
 
 use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
@@ -10,22 +9,21 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::judge::observation::Role;
-use crate::judge::{Judge, Phase};
+use crate::judge::{Phase, Report};
 
 type Labels = Vec<(&'static str, &'static str)>;
 
-pub fn page(judge: &Judge, now: Duration, dropped_lines: u64) -> String {
-    let status = judge.status(now);
+pub fn page(report: &Report, dropped_lines: u64) -> String {
+    let status = &report.status;
     let phases = Family::<Labels, Gauge>::default();
     let durations = Family::<Labels, Counter<f64, AtomicU64>>::default();
     for (phase, name) in Phase::ALL {
         let labels = vec![("phase", name)];
         phases.get_or_create(&labels).set((phase == status.phase).into());
-        durations.get_or_create(&labels).inc_by(judge.time_in(phase, now).as_secs_f64());
+        durations.get_or_create(&labels).inc_by(report.time_in(phase).as_secs_f64());
     }
     let checks = Family::<Labels, Gauge>::default();
-    for (route, verdicts) in [("livez", &judge.liveness()[..]), ("readyz", &judge.readiness()[..])]
-    {
+    for (route, verdicts) in [("livez", &report.liveness[..]), ("readyz", &report.readiness[..])] {
         for verdict in verdicts {
             let labels = vec![("route", route), ("check", verdict.check)];
             checks.get_or_create(&labels).set(verdict.failure.is_none().into());
@@ -42,7 +40,7 @@ pub fn page(judge: &Judge, now: Duration, dropped_lines: u64) -> String {
     registry.register("phase", "Whether the member is in the phase", phases);
     registry.register("phase_seconds", "Time spent in the phase", durations);
     registry.register("learner", "Whether the member is a learner", flag(learner));
-    registry.register("promotions", "Promotions to voter", ConstCounter::new(judge.promotions()));
+    registry.register("promotions", "Promotions to voter", ConstCounter::new(report.promotions));
     registry.register("warnings", "Warnings listed in /status", warnings);
     let dropped = ConstCounter::new(dropped_lines);
     registry.register("dropped_log_lines", "Log lines that a stalled reader lost", dropped);

@@ -30,7 +30,10 @@ pub async fn open(
     let security = PortSecurity::default();
     let mut undecided = None;
     if let Some(identity) = Identity::of(&options.tls_cert, &options.tls_key) {
-        security.take_https(identity, feed).await.map_err(Failure::starting("serve HTTPS"))?;
+        security
+            .take_https(identity, feed.warner("tls"))
+            .await
+            .map_err(Failure::starting("serve HTTPS"))?;
     } else if options.tls_cert.is_some() || options.tls_key.is_some() {
         return Err(Failure::new(exit::CANNOT_START, "--tls-cert and --tls-key go together"));
     } else if supplier.is_some() {

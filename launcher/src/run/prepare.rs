@@ -1,24 +1,27 @@
 //! What comes between the open port and the child: reading etcd's settings, and joining a cluster.
 
+use crate::cli::Options;
 use crate::exit::Failure;
 use crate::membership::{Membership, join};
 use crate::observe::Feed;
 use crate::observe::plan::Plan;
 use crate::settings::Invocation;
+use crate::start::plan_with_listener;
 
 /// Returns what to run, and how to observe it if it is etcd itself.
 pub async fn prepare(
     invocation: Invocation,
     is_etcd: bool,
-    may_add_listener: bool,
+    options: &Options,
     membership: Option<&Membership>,
     feed: &Feed,
 ) -> Result<(Invocation, Option<Plan>), Failure> {
     // The config file and the data directory may be slow to read, and the port must answer meanwhile.
-    let mut edited = invocation.clone();
+    let (mut edited, may_add) = (invocation.clone(), !options.no_metrics_listener);
+    let identity = options.membership.identity();
     let planning = tokio::task::spawn_blocking(move || {
         let cwd = std::env::current_dir().unwrap_or_default();
-        (is_etcd.then(|| Plan::before_start(&mut edited, &cwd, may_add_listener)), edited)
+        (is_etcd.then(|| plan_with_listener(&mut edited, &cwd, may_add, identity.as_ref())), edited)
     });
     // After a panic, etcd runs as it was given.
     let (plan, mut invocation) = planning.await.unwrap_or((None, invocation));
@@ -34,5 +37,5 @@ pub async fn prepare(
     Ok((invocation, plan))
 }
 
-pub const NOT_JOINING: &str = "--join adds no member here: it needs etcd itself as the command, \
-    with settings that the launcher can read";
+pub const NOT_JOINING: &str = "--join adds no member here: it needs etcd itself as the command, or \
+    behind a program such as nice, with settings that the launcher can read";

@@ -1,17 +1,23 @@
 //! The main loop: carries out the lifecycle's decisions as signals and verdicts arrive.
 
 use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+use tokio::sync::watch;
 use tracing::{error, info};
 
 use crate::cli::{OnStuck, Options};
-use crate::init::{Action, Child, Lifecycle, Signals};
+use crate::init::{Action, Child, Lifecycle, Removal, Signals};
 use crate::judge::TICK;
 use crate::judge::observation::Observation;
+use crate::membership::removal;
 use crate::monitor::Monitor;
+use crate::observe::procfs::Proc;
+use crate::observe::{Etcd, Markers};
 use crate::systemd::Systemd;
 use crate::text::one_line;
 use crate::{exit, sys};
@@ -21,6 +27,7 @@ pub struct Supervisor {
     monitor: Monitor,
     lifecycle: Lifecycle,
     systemd: Option<Systemd>,
+    found: watch::Receiver<Option<Etcd>>,
     child: Option<Child>,
     child_status: Option<ExitStatus>,
     stop_signal: Option<Signal>,
@@ -28,7 +35,12 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(options: &Options, signals: Signals, monitor: Monitor) -> Self {
+    pub fn new(
+        options: &Options,
+        signals: Signals,
+        monitor: Monitor,
+        found: watch::Receiver<Option<Etcd>>,
+    ) -> Self {
         let lifecycle = Lifecycle::new(options.shutdown_delay, options.on_stuck == OnStuck::Exit);
         let systemd = Systemd::from_environment(options.notify_ready);
         Self {
@@ -36,6 +48,7 @@ impl Supervisor {
             monitor,
             lifecycle,
             systemd,
+            found,
             child: None,
             child_status: None,
             stop_signal: None,
@@ -62,18 +75,22 @@ impl Supervisor {
     }
 
     /// Returns the launcher's exit status once the child has ended.
-    pub async fn supervise(&mut self, child: Child, is_etcd: bool) -> u8 {
+    pub async fn supervise(&mut self, child: Child, markers: &Markers) -> u8 {
         self.child = Some(child);
+        let mut asked = None;
         let ended = loop {
-            // A shell that is told to stop dies at once, and the etcd behind it needs its time.
-            let awaits_group = !is_etcd
-                && self.lifecycle.signalled()
-                && self.child.as_ref().is_some_and(|child| !child.group_is_empty());
-            if self.child_status.is_some() && !awaits_group {
-                break self.child_status;
+            if self.child_status.is_some() {
+                asked.get_or_insert(self.lifecycle.signalled());
+                if !self.awaits_the_rest() {
+                    break self.child_status;
+                }
+                // An etcd that has lost its script gets an orderly stop.
+                if self.stop_signal.is_none() {
+                    self.request_stop(Signal::SIGTERM);
+                }
             }
-            let now = self.monitor.knowledge.now();
-            let stuck = self.monitor.knowledge.judge().stuck();
+            let now = self.monitor.uptime.now();
+            let stuck = self.monitor.feed.report().stuck.clone();
             match self.lifecycle.poll(now, stuck.is_some()) {
                 Some(Action::Abandon) => break None,
                 Some(action) => self.act(action, stuck),
@@ -83,13 +100,41 @@ impl Supervisor {
             self.next_event(deadline.map_or(TICK * 4, |deadline| deadline.saturating_sub(now)))
                 .await;
         };
+        let was_etcd = self.child_is_etcd();
         if let Some(child) = self.child.take() {
             child.finish().await;
         }
-        // etcd's last lines may say that the member was removed.
         self.monitor.catch_up();
-        self.monitor.flush();
-        self.conclude(ended)
+        if let Some(recorder) = self.monitor.recorder.take() {
+            recorder.finish();
+        }
+        let Some(ended) = ended else {
+            error!(
+                "etcd has not ended even after SIGKILL, so its disk may be frozen; exiting without it"
+            );
+            return exit::STUCK;
+        };
+        let etcd = self.found.borrow().clone().filter(|_| asked == Some(false));
+        let removal = match (etcd, ended.code()) {
+            // A signal makes etcd die of it. Nothing else but its removal makes it exit with 0.
+            (Some(etcd), Some(code)) => {
+                removal(etcd.plan, (was_etcd && code == 0) || markers.said_removed()).await
+            }
+            _ => Removal::No,
+        };
+        self.conclude(ended, removal)
+    }
+
+    fn child_is_etcd(&self) -> bool {
+        self.child.as_ref().is_some_and(|child| child.etcd == Some(child.pid))
+    }
+
+    /// A shell that is told to stop dies at once, and the etcd behind it needs its time.
+    fn awaits_the_rest(&self) -> bool {
+        let child = self.child.as_ref().filter(|_| !self.child_is_etcd());
+        child.is_some_and(|child| {
+            child.etcd_runs() || (self.lifecycle.signalled() && !child.group_is_empty())
+        })
     }
 
     /// The signal that asked for a stop, if etcd had come far enough to shut down in good order.
@@ -98,21 +143,23 @@ impl Supervisor {
         self.stop_signal.filter(|_| self.served_when_signalled)
     }
 
-    fn conclude(&self, ended: Option<ExitStatus>) -> u8 {
-        let Some(ended) = ended else {
-            error!(
-                "etcd has not ended even after SIGKILL, so its disk may be frozen; exiting without it"
-            );
-            return exit::STUCK;
+    fn conclude(&self, ended: ExitStatus, removal: Removal) -> u8 {
+        let advice = match removal {
+            Removal::No => None,
+            Removal::Believed => Some(
+                "etcd has ended because a peer's address refused it, as it would a removed member. \
+                 No member confirms a removal, so start it again, and look for a proxy that answers 403",
+            ),
+            Removal::Certain => Some(
+                "this member was removed from the cluster, and cannot start again with its data; to \
+                 bring it back, empty its data directory and join again",
+            ),
         };
-        let removed = self.monitor.knowledge.judge().removed();
-        if removed {
-            let advice = "this member was removed from the cluster, and cannot start again with its \
-                data; to bring it back, empty its data directory and join again";
+        if let Some(advice) = advice {
             error!("{advice}");
             write_termination_log(advice);
         }
-        let status = self.lifecycle.exit_status(ended, removed);
+        let status = self.lifecycle.exit_status(ended, removal);
         info!(status, "the child has ended ({ended})");
         status
     }
@@ -122,30 +169,72 @@ impl Supervisor {
             self.systemd.as_ref().map_or(patience, |systemd| patience.min(systemd.period()));
         tokio::select! {
             biased;
+            Ok(()) = self.found.changed() => self.on_found(),
             signal = self.signals.next() => self.on_signal(signal),
             () = self.monitor.step() => {}
             () = tokio::time::sleep(patience) => {}
         }
+        let ending = self.stop_signal.is_some() || self.child_is_etcd();
         if let Some(systemd) = &mut self.systemd {
-            systemd.update(self.monitor.knowledge.now(), &self.monitor.knowledge.judge());
+            systemd.update(self.monitor.uptime.now(), &self.monitor.feed.report(), ending);
         }
     }
 
-    fn on_signal(&mut self, signal: Signal) {
-        let stuck = self.monitor.knowledge.judge().stuck();
-        match signal {
-            Signal::SIGCHLD => self.reap(),
-            Signal::SIGTERM | Signal::SIGINT => self.request_stop(signal, stuck),
+    fn on_found(&mut self) {
+        let (Some(child), Some(etcd)) = (&mut self.child, self.found.borrow().clone()) else {
+            return;
+        };
+        child.etcd = etcd.pid;
+        let Some(pid) = etcd.pid else { return };
+        if self.lifecycle.signalled() {
+            sys::send_signal(pid, libc::SIGTERM);
+        }
+        // The end of PID 1 is the end of all.
+        if std::process::id() != 1 {
+            let lifeline = child.tie(pid);
+            tokio::task::spawn_blocking(move || {
+                etcd.feed.warn("lifeline", loose_end(pid, lifeline))
+            });
+        }
+    }
+
+    fn on_signal(&mut self, number: i32) {
+        use Signal::*;
+        match Signal::try_from(number) {
+            Ok(SIGCHLD) => self.reap(),
+            Ok(signal @ (SIGTERM | SIGINT)) => self.request_stop(signal),
             // From systemd's watchdog. A stopped etcd would never see it.
-            Signal::SIGABRT if stuck.is_some() => self.request_stop(signal, stuck),
-            Signal::SIGHUP => info!("ignoring SIGHUP, which would kill etcd uncleanly"),
-            _ => self.send(signal),
+            Ok(SIGABRT) if self.monitor.feed.report().stuck.is_some() => self.request_stop(SIGABRT),
+            Ok(SIGHUP) => info!("ignoring SIGHUP, which would kill etcd uncleanly"),
+            Ok(signal @ (SIGTSTP | SIGTTIN | SIGTTOU)) => match &self.child {
+                Some(child) => child.suspend(signal),
+                None => crate::init::stop_self(signal),
+            },
+            Ok(signal @ (SIGQUIT | SIGABRT | SIGCONT)) => self.send(signal),
+            _ => self.forward(number),
         }
     }
 
-    /// `stuck` is from before the request, because a stopping member is excused from some checks.
-    fn request_stop(&mut self, signal: Signal, stuck: Option<String>) {
-        let now = self.monitor.knowledge.now();
+    /// etcd survives most signals, but a shell in front of it does not, unless it has a trap.
+    fn forward(&self, signal: i32) {
+        let Some(Child { pid, etcd, .. }) = self.child else { return };
+        match etcd {
+            Some(etcd) => {
+                sys::send_signal(etcd, signal);
+                if etcd != pid && Proc::of(pid).is_ok_and(|child| child.catches(signal)) {
+                    sys::send_signal(pid, signal);
+                }
+            }
+            None if [libc::SIGUSR1, libc::SIGUSR2].contains(&signal) => {
+                sys::send_signal(Pid::from_raw(-pid.as_raw()), signal);
+            }
+            None => sys::send_signal(pid, signal),
+        }
+    }
+
+    fn request_stop(&mut self, signal: Signal) {
+        // From before the request, because a stopping member is excused from some checks.
+        let (now, stuck) = (self.monitor.uptime.now(), self.monitor.feed.report().stuck.clone());
         self.stop_signal.get_or_insert(signal);
         self.lifecycle.request_stop(now);
         self.monitor.observe(&Observation::StopRequested);
@@ -158,8 +247,19 @@ impl Supervisor {
 
     fn reap(&mut self) {
         while let Some((pid, status)) = sys::reap_one() {
-            if self.child.as_ref().is_some_and(|child| child.pid == pid) {
-                self.child_status = Some(status);
+            let Some(child) = self.child.as_ref().filter(|child| child.pid == pid) else {
+                continue;
+            };
+            // The keys of a terminal signal its foreground, and not the launcher.
+            match status.stopped_signal() {
+                Some(libc::SIGTSTP) if child.has_terminal => child.suspend(Signal::SIGTSTP),
+                Some(_) => {}
+                None => {
+                    if child.has_terminal && exit::of_child(status) == 128 + libc::SIGINT as u8 {
+                        self.request_stop(Signal::SIGINT);
+                    }
+                    self.child_status = Some(status);
+                }
             }
         }
     }
@@ -167,7 +267,7 @@ impl Supervisor {
     fn act(&mut self, action: Action, stuck: Option<String>) {
         match action {
             Action::Terminate => {
-                self.served_when_signalled = self.monitor.feed.needs().serving;
+                self.served_when_signalled = self.monitor.feed.report().serving;
                 self.send(Signal::SIGTERM);
                 self.send(Signal::SIGCONT);
             }
@@ -188,6 +288,18 @@ impl Supervisor {
             child.signal(signal);
         }
     }
+}
+
+/// Why this etcd would outlive a SIGKILL of the launcher, if it would.
+fn loose_end(etcd: Pid, lifeline: std::io::Result<std::path::PathBuf>) -> Option<String> {
+    let held: Vec<_> = Proc::of(etcd).ok()?.descriptors().map(|(_, target)| target).collect();
+    let cause = match lifeline {
+        Err(error) if error.raw_os_error() == Some(libc::ESRCH) => return None,
+        Err(error) => format!("the launcher may not signal it ({error})"),
+        Ok(pipe) if held.is_empty() || held.contains(&pipe) => return None,
+        Ok(_) => "the command has closed the descriptors that it inherited".to_owned(),
+    };
+    Some(format!("etcd may outlive a SIGKILL of the launcher, because {cause}"))
 }
 
 /// Kubernetes shows this file as the container's last message. Elsewhere it does not exist.

@@ -123,6 +123,14 @@ pub(super) trait Lookup {
 }
 
 impl Settings {
+    /// The client listeners that speak HTTP. Once there are HTTP URLs, the others serve gRPC only.
+    pub fn client_http_urls(&self) -> &[Url] {
+        match &self.listen_client_http_urls[..] {
+            [] => &self.listen_client_urls,
+            http_urls => http_urls,
+        }
+    }
+
     pub(super) fn read(values: &impl Lookup, source: Source, cwd: &Path) -> Result<Self> {
         let name = values.text("name")?.unwrap_or_else(|| "default".into());
         let data_dir = values.path("data-dir", cwd)?.unwrap_or_else(|| {

@@ -37,6 +37,7 @@ const BOOLEAN_FLAGS: &[&str] = &[
     "help",
     "initial-election-tick-advance",
     "memory-mlock",
+    "next-cluster-version-compatible",
     "peer-auto-tls",
     "peer-client-cert-auth",
     "peer-skip-client-san-verification",

@@ -7,6 +7,13 @@ use super::config_file::ConfigFile;
 use super::flags::{CONFIG_FILE, Flags, is_boolean, variable_name};
 use super::{Result, Settings, SettingsError, Source, printable};
 
+/// `etcd`, or `etcd-3.5` and the like.
+pub fn is_etcd_name(program: &OsStr) -> bool {
+    let name = Path::new(program).file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let version = name.strip_prefix("etcd-").map(|rest| rest.trim_start_matches('v'));
+    name == "etcd" || version.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 /// Everything that etcd is started with, but for its working directory.
 #[derive(Clone, Debug)]
 pub struct Invocation {
@@ -24,6 +31,11 @@ impl Invocation {
     /// The command as the user gave it.
     pub fn new(program: OsString, args: Vec<OsString>, env: Vec<(OsString, OsString)>) -> Self {
         Self { program, args, env, config_copy: None }
+    }
+
+    /// The value of a variable in its environment.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.env.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_os_str())
     }
 
     /// The settings that etcd would run with in the absolute directory `cwd`. If a config file is

@@ -40,7 +40,6 @@ impl Messages {
 
     pub fn next(&mut self, now: Duration, service: &Service) -> Option<String> {
         let mut lines = Vec::new();
-        // A removed member says that it serves, and then exits.
         if service.stopping && !std::mem::replace(&mut self.stopping, true) {
             lines.push("STOPPING=1".to_owned());
         } else if service.started && !self.stopping && !std::mem::replace(&mut self.ready, true) {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
-use rustls::sign::SingleCertAndKey;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 
-use super::verify::Verifier;
+use super::verify::{Verifier, refusal_as_client};
 use super::{Identity, provider, read_certificates, unusable};
-use crate::http::Stream;
 use crate::settings::TlsFiles;
 
 const SYSTEM_BUNDLES: [&str; 3] =
@@ -63,6 +64,8 @@ pub struct ClientTls {
     pub ca: Option<PathBuf>,
     pub identity: Option<Identity>,
     unverified: bool,
+    /// In place of `identity`: at each dial, the first of these that `ca` would accept from a client.
+    candidates: Option<Vec<Identity>>,
 }
 
 impl From<&TlsFiles> for ClientTls {
@@ -76,28 +79,59 @@ impl From<&TlsFiles> for ClientTls {
 
 impl ClientTls {
     pub fn new(ca: Option<PathBuf>, identity: Option<Identity>) -> Self {
-        Self { ca, identity, unverified: false }
+        Self { ca, identity, ..Self::default() }
     }
 
-    /// Only for asking the launcher's own port, as kubelet does: nothing secret is sent or received.
+    /// Only for asking about health, as kubelet does: nothing secret is sent or received.
     pub fn unverified() -> Self {
         Self { unverified: true, ..Self::default() }
     }
 
-    pub async fn handshake(
-        &self,
-        stream: Box<dyn Stream>,
-        host: &str,
-        protocol: &str,
-    ) -> io::Result<Box<dyn Stream>> {
-        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+    /// For a port of our own etcd, whose certificate need not name the address that we dial. If it
+    /// demands a certificate, that is `given`, one of its own, or `spare`.
+    pub fn for_own_port(files: &TlsFiles, given: Option<&Identity>, spare: &TlsFiles) -> Self {
+        let own = |files: &TlsFiles| {
+            let for_clients = Identity::of(&files.client_cert_file, &files.client_key_file);
+            [for_clients, Identity::of(&files.cert_file, &files.key_file)].into_iter().flatten()
+        };
+        let demanded = files.client_cert_auth || files.trusted_ca_file.is_some();
+        let candidates = given.cloned().into_iter().chain(own(files)).chain(own(spare));
+        let candidates = demanded.then(|| candidates.collect());
+        Self { ca: files.trusted_ca_file.clone(), candidates, ..Self::unverified() }
+    }
+
+    /// Reads the files as they are now.
+    pub async fn dialler(&self, protocol: &str) -> io::Result<Dialler> {
         let files = self.clone();
         let mut config = tokio::task::spawn_blocking(move || files.load()).await??;
         config.alpn_protocols = vec![protocol.into()];
-        match TlsConnector::from(Arc::new(config)).connect(name, stream).await {
-            Ok(stream) => Ok(Box::new(stream)),
-            Err(error) => Err(io::Error::other(with_cure(format!("TLS failed: {error}")))),
+        Ok(Dialler(Arc::new(config).into()))
+    }
+
+    /// The certificate to show, if any. Reads files.
+    pub fn certificate(&self) -> io::Result<Option<CertifiedKey>> {
+        let Some(candidates) = &self.candidates else {
+            return self.identity.as_ref().map(Identity::load).transpose();
+        };
+        let trusted = self.ca.as_deref().map(read_certificates).transpose()?;
+        let accepted = |candidate: &Identity| {
+            let loaded = candidate.load()?;
+            match trusted.as_ref().and_then(|trusted| refusal_as_client(&loaded.cert, trusted)) {
+                Some(why) => Err(unusable(&candidate.cert, why)),
+                None => Ok(loaded),
+            }
+        };
+        let mut first_error = None;
+        for candidate in candidates {
+            match accepted(candidate) {
+                Ok(loaded) => return Ok(Some(loaded)),
+                Err(error) => _ = first_error.get_or_insert(error),
+            }
         }
+        let cause = first_error.map(|error| format!(" ({error})")).unwrap_or_default();
+        let advice = "give --etcd-cert and --etcd-key";
+        let text = format!("etcd demands a client certificate, and none will do{cause}; {advice}");
+        Err(io::Error::new(io::ErrorKind::PermissionDenied, text))
     }
 
     fn verifier(&self) -> io::Result<Verifier> {
@@ -117,10 +151,24 @@ impl ClientTls {
             .map_err(io::Error::other)?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(self.verifier()?));
-        Ok(match &self.identity {
-            Some(identity) => builder
-                .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.load()?))),
+        Ok(match self.certificate()? {
+            Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
             None => builder.with_no_client_auth(),
         })
+    }
+}
+
+/// A client with its files loaded.
+pub struct Dialler(TlsConnector);
+
+impl Dialler {
+    pub async fn handshake<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        stream: S,
+        host: &str,
+    ) -> io::Result<TlsStream<S>> {
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        let connected = self.0.connect(name, stream).await;
+        connected.map_err(|error| io::Error::other(with_cure(format!("TLS failed: {error}"))))
     }
 }

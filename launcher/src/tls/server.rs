@@ -11,9 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Identity, provider};
-use crate::http::Stream;
-use crate::observe::Feed;
+use super::{Identity, Stream, provider};
 
 const RELOAD_PERIOD: Duration = Duration::from_secs(1);
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -61,19 +59,20 @@ impl PortSecurity {
     }
 
     /// Takes HTTPS only, and follows the files from then on. Files that cannot be used, as in the
-    /// middle of a rotation, leave the last good certificate in place.
-    pub async fn take_https(&self, identity: Identity, feed: &Feed) -> io::Result<()> {
+    /// middle of a rotation, leave the last good certificate in place, and go to `report`.
+    pub async fn take_https(
+        &self,
+        identity: Identity,
+        report: impl Fn(Option<String>) + Send + 'static,
+    ) -> io::Result<()> {
         let mut served = Vec::new();
         let first = self.reload(&identity, &mut served).await;
-        let (port, feed) = (self.clone(), feed.clone());
+        let port = self.clone();
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(RELOAD_PERIOD).await;
                 let problem = port.reload(&identity, &mut served).await.err();
-                feed.warn(
-                    "tls",
-                    problem.map(|error| format!("{error}; the last certificate stays")),
-                );
+                report(problem.map(|error| format!("{error}; the last certificate stays")));
             }
         });
         first

@@ -79,6 +79,38 @@ impl ServerCertVerifier for Verifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        super::provider().signature_verification_algorithms.supported_schemes()
+        let mut schemes = super::provider().signature_verification_algorithms.supported_schemes();
+        // Auto-TLS signs with this. ring cannot verify it, and need not where nothing is verified.
+        schemes.extend(self.standard.is_none().then_some(SignatureScheme::ECDSA_NISTP521_SHA512));
+        schemes
+    }
+}
+
+/// Why a server that trusts these CAs would surely refuse this chain from a client. Go takes much
+/// that cannot be judged here, such as X.509 v1, and that gets the benefit of the doubt.
+pub fn refusal_as_client(
+    chain: &[CertificateDer<'_>],
+    trusted: &[CertificateDer<'_>],
+) -> Option<&'static str> {
+    let (leaf, intermediates) = chain.split_first()?;
+    let anchors: Vec<_> = trusted.iter().flat_map(webpki::anchor_from_trusted_cert).collect();
+    let algorithms = super::provider().signature_verification_algorithms.all;
+    let (usage, now) = (webpki::KeyUsage::client_auth(), UnixTime::now());
+    let parsed = webpki::EndEntityCert::try_from(leaf).ok()?;
+    match parsed
+        .verify_for_usage(algorithms, &anchors, intermediates, now, usage, None, None)
+        .err()?
+    {
+        webpki::Error::RequiredEkuNotFoundContext(_) => {
+            Some("it lacks the client-authentication usage")
+        }
+        webpki::Error::CertExpired { .. } => Some("it has expired"),
+        webpki::Error::CertNotValidYet { .. } => Some("it is not valid yet"),
+        webpki::Error::UnknownIssuer | webpki::Error::InvalidSignatureForPublicKey
+            if !trusted.contains(leaf) =>
+        {
+            Some("etcd's CA has not signed it")
+        }
+        _ => None,
     }
 }

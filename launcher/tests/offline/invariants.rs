@@ -86,8 +86,7 @@ proptest! {
                 let recorded = serde_json::to_string(&observation).unwrap();
                 again.observe(at, &serde_json::from_str(&recorded).unwrap());
             }
-            prop_assert_eq!(again.status(model.now), model.judge.status(model.now));
-            prop_assert_eq!(again.readiness(), model.judge.readiness());
+            prop_assert_eq!(again.report(), model.judge.report());
             prop_assert_eq!(again.needs(), model.judge.needs());
         }
     }

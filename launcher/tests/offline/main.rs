@@ -1,5 +1,6 @@
 //! Tests that need no etcd: the judge in virtual time, and the readers on stored output.
 
+mod forgery;
 mod invariants;
 mod model;
 mod recordings;

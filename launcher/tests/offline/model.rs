@@ -73,6 +73,7 @@ impl Model {
             name: "a".into(),
             election_timeout_ms,
             fresh: false,
+            notifies: true,
         }));
         model.show(Observation::Roster(Roster {
             local: Some(1),
@@ -90,7 +91,7 @@ impl Model {
     }
 
     pub fn failed(&self) -> Vec<&'static str> {
-        Verdict::failed(&self.judge.liveness())
+        Verdict::failed(&self.judge.report().liveness)
     }
 
     /// Runs for so many ticks, or until a check fails; then returns how long that took.
@@ -103,7 +104,7 @@ impl Model {
 
     pub fn live_through(&mut self, condition: Condition, ticks: u32) {
         let failed_after = self.run(condition, ticks);
-        assert_eq!(failed_after, None, "{condition:?}: {}", self.judge.reason());
+        assert_eq!(failed_after, None, "{condition:?}: {}", self.judge.report().status.reason);
     }
 
     pub fn step(&mut self, condition: Condition, tick: u32) {

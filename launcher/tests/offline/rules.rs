@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use etcd_launcher::judge::Verdict;
-use etcd_launcher::judge::observation::{Hint, Observation};
+use etcd_launcher::judge::observation::Observation;
 
 use crate::model::{Condition, Model, TIMEOUTS};
 
@@ -29,10 +29,10 @@ fn a_stall_shows_within_3s_of_its_timeout_and_clears_within_3s() {
         assert!((timeout..=timeout + MARGIN).contains(&took), "{condition:?} took {took:?}");
         (1..=4).for_each(|tick| model.step(condition, tick));
         assert!(model.failed().contains(&check), "{condition:?}: {:?}", model.failed());
-        assert!(Verdict::failed(&model.judge.readiness()).contains(&"serving"));
+        assert!(Verdict::failed(&model.judge.report().readiness).contains(&"serving"));
 
         (1..=6).for_each(|tick| model.step(Condition::Healthy, tick));
-        let status = model.judge.status(model.now);
+        let status = model.judge.report().status;
         assert!(status.live && status.ready, "{condition:?}: {status:?}");
     }
 }
@@ -45,7 +45,7 @@ fn raft_waits_three_election_timeouts() {
 
 #[test]
 fn only_process_and_disk_fail_a_stopping_member() {
-    for stop in [Observation::StopRequested, Observation::Hint(Hint::Stopping)] {
+    for stop in [Observation::StopRequested, Observation::Closing] {
         for (condition, check, _) in STALLS {
             let mut model = Model::serving(1000);
             model.show(stop.clone());

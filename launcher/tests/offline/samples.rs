@@ -20,7 +20,8 @@ fn page(version: &str, name: &str) -> Metrics {
 }
 
 fn markers(version: &str, name: &str) -> Vec<Observation> {
-    sample(version, name).split(|&byte| byte == b'\n').filter_map(log::scan).collect()
+    let (log, mut scanner) = (sample(version, name), log::Scanner::default());
+    log.split_inclusive(|&byte| byte == b'\n').filter_map(|line| scanner.scan(line)).collect()
 }
 
 #[test]
@@ -64,19 +65,20 @@ fn logs_give_the_roster_and_the_life_cycle() {
         voter.retain(|marker| matches!(marker, Observation::Hint(hint) if *hint != Hint::Changed));
         assert_eq!(
             voter,
-            [Hint::RaftStarted, Hint::Serving, Hint::Stopping].map(Observation::Hint)
+            [Hint::Starting, Hint::RaftStarted, Hint::Serving, Hint::Stopping]
+                .map(Observation::Hint)
         );
     }
 }
 
 #[test]
 fn every_log_format_is_read_and_only_its_message_counts() {
-    let removed = Some(Observation::Hint(Hint::Removed));
-    let text = "data-dir used by this member must be removed";
+    let stopping = Some(Observation::Hint(Hint::Stopping));
+    let text = "received signal; shutting down";
     for (line, expected) in [
-        (format!(r#"{{"level":"warn","msg":"{text}"}}"#), &removed),
-        (format!("2026-01-02T03:04:05.6Z\twarn\tetcdserver/server.go:860\t{text}\n"), &removed),
-        (format!("2026-01-02 03:04:05.6 I | etcdserver: the {text}\r\n"), &removed),
+        (format!(r#"{{"level":"warn","msg":"{text}"}}"#), &stopping),
+        (format!("2026-01-02T03:04:05.6Z\twarn\tetcdserver/server.go:860\t{text}\n"), &stopping),
+        (format!("2026-01-02 03:04:05.6 I | etcdserver: {text}\r\n"), &stopping),
         (format!(r#"{{"msg":"slow request","key":"\",\"msg\":\"{text}"}}"#), &None),
         (
             format!(
@@ -85,6 +87,10 @@ fn every_log_format_is_read_and_only_its_message_counts() {
             &None,
         ),
     ] {
-        assert_eq!(&log::scan(line.as_bytes()), expected, "{line}");
+        assert_eq!(
+            &log::Scanner::default().scan(format!("{line}\n").as_bytes()),
+            expected,
+            "{line}"
+        );
     }
 }

@@ -9,6 +9,10 @@ pub struct Stat {
     pub state: char,
     /// User and system time.
     pub cpu_ms: u64,
+    /// When it started, in ticks since the boot.
+    pub started: Option<u64>,
+    /// Its new program is not in place yet, or its old one is gone.
+    pub in_exec: bool,
 }
 
 /// Parses `stat`. The name in its second field may hold anything, so fields count from the last `)`.
@@ -19,7 +23,10 @@ pub fn stat(text: &str) -> Option<Stat> {
     let state = fields.next()?.chars().next()?;
     let user: u64 = fields.nth(10)?.parse().ok()?;
     let system: u64 = fields.next()?.parse().ok()?;
-    Some(Stat { state, cpu_ms: user.saturating_add(system).saturating_mul(MS_PER_TICK) })
+    let cpu_ms = user.saturating_add(system).saturating_mul(MS_PER_TICK);
+    let started = fields.nth(6).and_then(|ticks| ticks.parse().ok());
+    // Where its code starts. Those who may not know are shown 1.
+    Some(Stat { state, cpu_ms, started, in_exec: fields.nth(3) == Some("0") })
 }
 
 /// The number after `name` at the start of a line, as in `io` and `fdinfo`.
@@ -73,8 +80,11 @@ mod tests {
 
     #[test]
     fn a_name_cannot_forge_the_state() {
-        let text = "7 (a) T (b) S 1 7 7 0 -1 4194560 9 0 0 0 12 30 0 0 20 0 8 0";
-        assert_eq!(stat(text), Some(Stat { state: 'S', cpu_ms: 420 }));
+        let text = "7 (a) T (b) S 1 7 7 0 -1 4194560 9 0 0 0 12 30 0 0 20 0 8 0 55 1 2 3 4";
+        assert_eq!(
+            stat(text),
+            Some(Stat { state: 'S', cpu_ms: 420, started: Some(55), in_exec: false })
+        );
     }
 
     #[test]

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
+use super::prefix::Prefix;
 use crate::exit::{self, Failure};
-use crate::observe::plan::is_etcd_name;
-use crate::settings::{Invocation, runs_a_member};
+use crate::settings::{Invocation, is_etcd_name, runs_a_member};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// etcd, running a member.
+    /// etcd, running a member, perhaps behind a prefix.
     Etcd,
     /// A tool or an interactive shell, which takes the launcher's place.
     Tool,
@@ -23,27 +23,39 @@ pub enum Kind {
 
 #[derive(Debug)]
 pub struct Program {
+    /// Of the command's first word.
     pub path: PathBuf,
     pub kind: Kind,
+    /// Empty unless etcd is behind it.
+    pub prefix: Prefix,
 }
 
 impl Program {
-    pub fn find(invocation: &Invocation) -> Result<Self, Failure> {
-        let path = locate(&invocation.program)?;
-        let kind = match path.file_name().and_then(OsStr::to_str).unwrap_or_default() {
-            "etcdctl" | "etcdutl" => Kind::Tool,
-            "sh" | "bash" if invocation.args.is_empty() => Kind::Tool,
-            _ if !is_etcd_name(path.as_os_str()) => Kind::Other,
-            _ if !runs_a_member(&invocation.args) => Kind::Tool,
-            // A wrapper named etcd may set the very setting that we would add.
-            _ if is_script(&path) => Kind::Other,
-            _ => Kind::Etcd,
-        };
-        Ok(Self { path, kind })
+    /// Also returns the command without its prefix.
+    pub fn find(whole: Invocation) -> Result<(Self, Invocation), Failure> {
+        let path = locate(&whole)?;
+        let (prefix, rest) = Prefix::split(&whole);
+        if locate(&rest).is_ok_and(|inner| kind(&inner, &rest) == Kind::Etcd) {
+            return Ok((Self { path, kind: Kind::Etcd, prefix }, rest));
+        }
+        Ok((Self { kind: kind(&path, &whole), path, prefix: Prefix::default() }, whole))
     }
 }
 
-fn locate(program: &OsStr) -> Result<PathBuf, Failure> {
+fn kind(path: &Path, command: &Invocation) -> Kind {
+    match path.file_name().and_then(OsStr::to_str).unwrap_or_default() {
+        "etcdctl" | "etcdutl" => Kind::Tool,
+        "sh" | "bash" if command.args.is_empty() => Kind::Tool,
+        _ if !is_etcd_name(path.as_os_str()) => Kind::Other,
+        _ if !runs_a_member(&command.args) => Kind::Tool,
+        // A wrapper named etcd may set the very setting that we would add.
+        _ if is_script(path) => Kind::Other,
+        _ => Kind::Etcd,
+    }
+}
+
+fn locate(command: &Invocation) -> Result<PathBuf, Failure> {
+    let program = command.program.as_os_str();
     let runnable = |path: &Path| {
         access(path, AccessFlags::X_OK)?;
         if path.is_dir() { Err(io::Error::from_raw_os_error(libc::EISDIR)) } else { Ok(()) }
@@ -55,9 +67,9 @@ fn locate(program: &OsStr) -> Result<PathBuf, Failure> {
     if program.as_encoded_bytes().contains(&b'/') {
         return checked(program.into());
     }
-    let dirs = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let dirs = command.variable("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
     // An empty entry is the working directory; the dot keeps the result from being searched again.
-    let paths = std::env::split_paths(&dirs).map(|dir| Path::new(".").join(dir).join(program));
+    let paths = std::env::split_paths(dirs).map(|dir| Path::new(".").join(dir).join(program));
     let found = paths.filter(|path| path.is_file()).min_by_key(|path| runnable(path).is_err());
     let missing = || format!("cannot run {}: not found in PATH", program.display());
     checked(found.ok_or_else(|| Failure::new(exit::NOT_FOUND, missing()))?)

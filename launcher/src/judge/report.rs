@@ -1,0 +1,91 @@
+//! All that the judge concludes, as of one moment. Whoever wants state reads this.
+
+use std::time::Duration;
+
+use super::status::Status;
+use super::{LIVENESS_CHECKS, Phase, READINESS_CHECKS};
+
+/// One check's result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// The check's public name.
+    pub check: &'static str,
+    /// Why it fails, if it does.
+    pub failure: Option<String>,
+}
+
+impl Verdict {
+    pub(super) fn name_each<const N: usize>(
+        names: [&'static str; N],
+        mut failures: [Option<String>; N],
+    ) -> [Self; N] {
+        std::array::from_fn(|i| Self { check: names[i], failure: failures[i].take() })
+    }
+
+    /// The names of the checks that fail.
+    pub fn failed(verdicts: &[Self]) -> Vec<&'static str> {
+        verdicts.iter().filter(|v| v.failure.is_some()).map(|v| v.check).collect()
+    }
+}
+
+/// A learner that has applied all that the cluster has committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    /// Its ID.
+    pub id: u64,
+    /// The leader's.
+    pub leader: Option<u64>,
+}
+
+/// The judge's conclusions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    /// The time of the latest observation.
+    pub at: Duration,
+    /// How many processes have been observed.
+    pub runs: u64,
+    /// The body of `/status`, with durations up to `at`.
+    pub status: Status,
+    /// The verdict of each check of `/livez`.
+    pub liveness: [Verdict; LIVENESS_CHECKS.len()],
+    /// The verdict of each check of `/readyz`.
+    pub readiness: [Verdict; READINESS_CHECKS.len()],
+    /// Why the member is stuck, if it is.
+    pub stuck: Option<String>,
+    /// No check has any evidence of a stall.
+    pub at_rest: bool,
+    /// etcd has finished loading, with or without a quorum.
+    pub loaded: bool,
+    /// etcd has said that it serves.
+    pub serving: bool,
+    /// The member has a quorum.
+    pub quorum: bool,
+    /// The member may be promoted at this moment.
+    pub promotable: Option<Candidate>,
+    /// How often it was seen to change from learner to voter.
+    pub promotions: u64,
+    pub(super) time_in: [Duration; Phase::ALL.len()],
+}
+
+impl Report {
+    /// Whether the member has had a phase. Until then it counts as loading.
+    pub fn has_begun(&self) -> bool {
+        !self.status.timeline.is_empty()
+    }
+
+    /// The body of `/status`, with the current phase counted up to `now`.
+    pub fn status_at(&self, now: Duration) -> Status {
+        let mut status = self.status.clone();
+        let since_ms = now.saturating_sub(self.at).as_millis() as f64;
+        status.phase_seconds = ((status.phase_seconds * 1000.0).round() + since_ms) / 1000.0;
+        if let Some(current) = status.timeline.last_mut() {
+            current.seconds = status.phase_seconds;
+        }
+        status
+    }
+
+    /// The time spent in a phase.
+    pub fn time_in(&self, phase: Phase) -> Duration {
+        self.time_in[phase as usize]
+    }
+}

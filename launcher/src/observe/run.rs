@@ -1,0 +1,135 @@
+//! The observers of one process. They end together, when another process takes its place.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::unistd::Pid;
+use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
+
+use super::plan::Plan;
+use super::procfs::Proc;
+use super::{Feed, process, reads, roster, scrape, sockets, storage};
+use crate::http::Target;
+use crate::judge::observation::{Member, Observation};
+use crate::settings::Settings;
+
+pub struct Run {
+    pub pid: Pid,
+    pub is_etcd: bool,
+    pub feed: Feed,
+    proc: Option<Proc>,
+    observers: JoinSet<()>,
+}
+
+/// What the observers of an etcd with known settings share.
+pub struct Subject {
+    pub proc: Option<Proc>,
+    pub plan: Plan,
+    pub settings: Settings,
+    pub feed: Feed,
+    listener: OnceCell<Option<Target>>,
+}
+
+impl Run {
+    /// `plan` is none for a process that is not etcd.
+    pub fn start(pid: Pid, plan: Option<Plan>, feed: Feed) -> Self {
+        let unreadable = |error: &_| {
+            feed.warn("proc", format!("cannot read /proc ({error}); no stall can be detected"));
+        };
+        let proc = Proc::of(pid).inspect_err(unreadable).ok();
+        let mut run = Self { pid, is_etcd: plan.is_some(), proc, feed, observers: JoinSet::new() };
+        let (proc, feed) = (run.proc.clone(), run.feed.clone());
+        run.spawn("process", move || process::watch(proc.clone(), feed.clone()));
+        match plan {
+            Some(plan) => run.observe_etcd(plan),
+            None => _ = run.observers.spawn(miss_etcd(run.feed.clone())),
+        }
+        run
+    }
+
+    fn observe_etcd(&mut self, plan: Plan) {
+        let feed = self.feed.clone();
+        for (n, warning) in plan.warnings().into_iter().enumerate() {
+            feed.warn(&format!("settings {n}"), warning);
+        }
+        let Some(settings) = plan.settings.clone() else { return give_up(&feed) };
+        feed.tell(Observation::Configured(Member {
+            name: settings.name.clone(),
+            election_timeout_ms: settings.election_timeout.as_millis() as u64,
+            fresh: plan.fresh,
+            notifies: plan.notifies,
+        }));
+        let (proc, listener) = (self.proc.clone(), OnceCell::new());
+        let subject = Arc::new(Subject { proc, plan, settings, feed, listener });
+        self.spawn_on(&subject, "metrics", scrape::watch);
+        self.spawn_on(&subject, "reads", reads::watch);
+        self.spawn_on(&subject, "alarms", reads::watch_alarms);
+        self.spawn_on(&subject, "the start", reads::await_service);
+        self.spawn_on(&subject, "members", roster::watch);
+        self.spawn_on(&subject, "listeners", sockets::watch);
+        self.spawn_on(&subject, "storage", storage::watch);
+    }
+
+    fn spawn_on<F>(&mut self, subject: &Arc<Subject>, name: &str, work: fn(Arc<Subject>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let subject = subject.clone();
+        self.spawn(name, move || work(subject.clone()));
+    }
+
+    fn spawn<F>(&mut self, name: &str, work: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (feed, name) = (self.feed.clone(), format!("observer of {name}"));
+        self.observers.spawn(async move { feed.keep_running(&name, work).await });
+    }
+
+    pub async fn goes_on(&self) -> bool {
+        match self.proc.clone() {
+            Some(proc) => tokio::task::spawn_blocking(move || proc.runs()).await.unwrap_or(true),
+            None => nix::sys::signal::kill(self.pid, None).is_ok(),
+        }
+    }
+}
+
+impl Subject {
+    /// Where etcd's metrics and health pages are, once they can be asked for. None if nowhere.
+    pub async fn listener(&self) -> Option<&Target> {
+        let find = async || {
+            if let Some(proc) = self.proc.as_ref().filter(|_| self.plan.added.is_some()) {
+                match sockets::find_added(proc, &self.settings, &self.feed).await {
+                    Some(endpoint) => return Some(Target { endpoint, tls: None }),
+                    None => self.feed.warn(
+                        "listener",
+                        "the added metrics listener cannot be found, as etcd's descriptors under \
+                         /proc cannot be read; name an http:// URL in listen-metrics-urls"
+                            .to_owned(),
+                    ),
+                }
+            }
+            if self.plan.metrics.is_none() {
+                self.feed.clone().until_report(|report| report.serving).await;
+            }
+            self.plan.metrics.clone().or(self.plan.client_port.clone())
+        };
+        self.listener.get_or_init(find).await.as_ref()
+    }
+}
+
+/// Nothing but the process and its log will be observed.
+fn give_up(feed: &Feed) {
+    feed.tell(Observation::Unobservable);
+    feed.tell(Observation::RosterMissing(None));
+}
+
+async fn miss_etcd(feed: Feed) {
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    feed.warn(
+        "command",
+        "the command has not become etcd; only its process is observed".to_owned(),
+    );
+    give_up(&feed);
+}
