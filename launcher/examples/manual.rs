@@ -26,6 +26,9 @@ const CLOSING: &str = r".SH EXIT STATUS
 0
 A requested stop that etcd obeyed, in any phase.
 .TP
+75
+etcd ended because it believed itself removed, and nothing confirms that. Restart it.
+.TP
 78
 The member may not join, or was removed from the cluster. A restart cannot help.
 .TP
