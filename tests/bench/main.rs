@@ -6,15 +6,17 @@ mod idle;
 mod probes;
 mod report;
 mod start;
+mod suspect;
 mod writes;
 mod wrk;
 
 use etcd_launcher_tests::{Member, launcher};
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("probes", probes::measure),
     ("start", start::measure),
     ("idle", idle::measure),
+    ("suspect", suspect::measure),
     ("writes", writes::measure),
     ("size", size),
 ];

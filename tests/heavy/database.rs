@@ -1,10 +1,12 @@
 //! A large database and a long WAL, written once by the etcd under test and kept under `target/`.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
+use etcd_launcher_tests::grpc::{field, frame};
 use etcd_launcher_tests::{Member, etcd_version};
 use nix::fcntl::{Flock, FlockArg, PosixFadviseAdvice, posix_fadvise};
 
@@ -34,23 +36,50 @@ pub fn give_long_wal(member: &Member) {
 
 /// Drops the member's database from the page cache.
 pub fn evict(member: &Member) {
-    let file = File::open(path(member)).expect("the file is ours");
+    let file = File::open(member.database()).expect("the file is ours");
     file.sync_all().expect("only clean pages can be dropped");
     posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).expect("advice is taken");
 }
 
+/// Takes the database out of the memory of a running etcd, as memory pressure would.
+#[allow(unsafe_code)]
+pub fn page_out(member: &Member) {
+    let (etcd, file) = (member.etcd(), member.database().display().to_string());
+    let (maps, before) = (etcd.file("maps"), etcd.resident_kib());
+    let line = maps.lines().find(|line| line.ends_with(&file)).expect("the database is mapped");
+    let start = usize::from_str_radix(line.split('-').next().expect("a range"), 16);
+    let size = size(member);
+    let range = libc::iovec { iov_base: start.expect("hex") as *mut _, iov_len: size as usize };
+    File::open(&file).and_then(|file| file.sync_all()).expect("only clean pages can be dropped");
+    // SAFETY: `range` outlives the call and names memory of another process, whose content the
+    // advice does not change. The descriptor is opened and closed here.
+    let advised = unsafe {
+        let process = libc::syscall(libc::SYS_pidfd_open, etcd.pid, 0);
+        let advised = libc::syscall(
+            libc::SYS_process_madvise,
+            process,
+            &range,
+            1usize,
+            libc::MADV_PAGEOUT,
+            0,
+        );
+        libc::close(process as i32);
+        advised
+    };
+    assert!(advised > 0, "process_madvise: {}", io::Error::last_os_error());
+    evict(member);
+    let freed = before.saturating_sub(etcd.resident_kib()) * 1024;
+    assert!(freed > size / 2, "only {freed} of {size} bytes left its memory");
+}
+
 /// The size of the member's database file.
 pub fn size(member: &Member) -> u64 {
-    path(member).metadata().expect("the member has a database").len()
+    member.database().metadata().expect("the member has a database").len()
 }
 
 /// The name of a key, by the order of writing.
 pub fn key(index: usize) -> String {
     format!("{PREFIX}{index:08}")
-}
-
-fn path(member: &Member) -> PathBuf {
-    member.data_dir().join("member/snap/db")
 }
 
 fn cache() -> PathBuf {
@@ -98,9 +127,8 @@ fn put_keys(member: &Member, first: usize) {
     let put = |index| field(2, &[field(1, key(index).as_bytes()), field(2, &VALUE)].concat());
     let puts = (first..first + KEYS_PER_TRANSACTION).map(|index| field(2, &put(index)));
     let transaction = puts.collect::<Vec<_>>().concat();
-    let length = u32::try_from(transaction.len()).expect("about a megabyte").to_be_bytes();
     let body = member.work_dir().join("request");
-    fs::write(&body, [&[0][..], &length, &transaction].concat()).expect("the directory is ours");
+    fs::write(&body, frame(&transaction)).expect("the directory is ours");
     let headers = run(Command::new("curl")
         .args(["--silent", "--show-error", "--noproxy", "*", "--http2-prior-knowledge"])
         .args(["--header", "content-type: application/grpc", "--header", "te: trailers"])
@@ -108,19 +136,6 @@ fn put_keys(member: &Member, first: usize) {
         .arg(format!("@{}", body.display()))
         .arg(format!("{}/etcdserverpb.KV/Txn", member.client_url())));
     assert!(headers.contains("grpc-status: 0"), "etcd refused a transaction: {headers}");
-}
-
-/// A length-delimited Protocol Buffers field.
-fn field(number: u8, content: &[u8]) -> Vec<u8> {
-    let mut bytes = vec![(number << 3) | 2];
-    let mut length = content.len();
-    while length >= 0x80 {
-        bytes.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    bytes.push(length as u8);
-    bytes.extend_from_slice(content);
-    bytes
 }
 
 /// Removes the WAL files from before the raft snapshot, as etcd would in time.

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use etcd_launcher_tests::{Cluster, DISK_STALL_TIMEOUT, Member, secs};
+use etcd_launcher_tests::{Busy, Cluster, DISK_STALL_TIMEOUT, Member, secs};
 
 use crate::volume::{Frozen, Volume, in_own_mounts};
 use crate::{begin, database, large, learner, live_until_ready, member, wait_progress};
@@ -10,9 +10,7 @@ use crate::{begin, database, large, learner, live_until_ready, member, wait_prog
 /// Sees `member` fail `disk`, and pass again after the thaw.
 #[track_caller]
 fn stuck_until_thawed(case: &str, member: &Member, frozen: Frozen, phase: Option<&str>) {
-    let start = Instant::now();
     let status = member.expect_stuck(case, "disk");
-    eprintln!("{case}: stuck after {:.1?}", start.elapsed());
     assert!(phase.is_none_or(|phase| status["phase"] == phase), "{status}");
     drop(frozen);
     member.wait_answer("/livez", 200);
@@ -41,7 +39,7 @@ fn an_only_member_is_live_while_idle_and_stuck_once_a_write_blocks() {
         // etcd commits what its start wrote within 100 ms.
         member.stays_ready(secs(1));
         let frozen = volume.freeze();
-        member.expect_live("Frozen disk, idle", DISK_STALL_TIMEOUT + secs(4));
+        member.expect_missed("Frozen disk, idle", DISK_STALL_TIMEOUT + secs(4));
         let _write = begin(&member, &["put", "blocked", "write"]);
         stuck_until_thawed("Frozen disk, only member", &member, frozen, None);
         member.wait_ready().etcdctl_ok(&["put", "thawed", "write"]);
@@ -54,9 +52,16 @@ fn a_follower_and_a_leader_are_stuck_and_their_peers_are_not() {
         let mut cluster = Cluster::new(3);
         let volumes: Vec<Volume> = cluster.iter().map(Volume::under).collect();
         cluster.each(Member::watched).start().wait_ready();
-        for (case, offset) in [("Frozen disk, follower", 1), ("Frozen disk, leader", 0)] {
+        for (case, offset, busy) in [
+            ("Frozen disk, follower", 1, false),
+            ("Frozen disk, leader", 0, false),
+            ("Busy: frozen disk, follower", 1, true),
+            ("Busy: frozen disk, leader", 0, true),
+        ] {
             let leader = cluster.wait_ready().leader();
             let victim = (leader + offset) % 3;
+            let busy = busy.then(|| Busy::on(&cluster[victim], &cluster));
+            busy.iter().for_each(|busy| _ = busy.wait_served());
             let stalls = || cluster.iter().map(|member| member.stalls().len()).collect::<Vec<_>>();
             let before = stalls();
             block_a_write(case, &cluster[victim], &volumes[victim], &cluster[leader]);

@@ -1,8 +1,8 @@
-//! Long work on a large database is live, and shows how far it has got.
+//! Long work on a large database is live, also while busy, and shows how far it has got.
 
 use std::time::Instant;
 
-use etcd_launcher_tests::{Member, http};
+use etcd_launcher_tests::{Busy, Member, WATCH, http};
 
 use crate::database::{self, KEYS, PREFIX, WAL_KEYS};
 use crate::progress::Progress;
@@ -21,14 +21,14 @@ fn has_key(member: &Member, index: usize) -> bool {
     member.etcdctl_ok(&["get", &key, "--keys-only", "--consistency=s"]).contains(&key)
 }
 
-fn load(case: &str, prepare: impl Fn(&Member)) {
+fn load(case: &str, prepare: impl Fn(&Member)) -> Member {
     let mut member = member("a");
     database::give_large_database(&member);
     prepare(&member);
     let mut read = Progress::of("loading", "bytes_read", "MB read");
     let mut last_refusal = Instant::now();
     let start = last_refusal;
-    member.start();
+    let busy = Busy::on(member.start(), &[]);
     member.expect_live_until(case, || {
         read.look(&member);
         if http::get(&member.metrics_address(), "/metrics").is_err() {
@@ -39,16 +39,28 @@ fn load(case: &str, prepare: impl Fn(&Member)) {
     assert_outlasts(&format!("{case}: etcd's silence"), last_refusal - start);
     read.assert_grew_to(database::size(&member) / 2);
     assert!(has_key(&member, KEYS - 1));
+    busy.wait_served();
+    member
 }
 
 #[test]
-fn loading_is_live() {
-    load("Loading a 1 GB database", |_| {});
+fn loading_and_then_losing_the_page_cache_is_live() {
+    let member = load("Busy: loading a 1 GB database", |_| {});
+    let busy = Busy::on(&member, &[]);
+    busy.wait_served();
+    database::page_out(&member);
+    let mut hash = begin(&member, &["endpoint", "hashkv"]);
+    let start = Instant::now();
+    member.expect_live_until("Busy: HashKV of a 1 GB database whose pages were evicted", || {
+        !hash.is_running() && start.elapsed() > WATCH
+    });
+    hash.wait().success();
+    busy.wait_served();
 }
 
 #[test]
 fn loading_from_a_cold_page_cache_is_live() {
-    load("Loading a 1 GB database, cold cache", database::evict);
+    load("Busy: loading a 1 GB database, cold cache", database::evict);
 }
 
 #[test]
@@ -69,6 +81,8 @@ fn replaying_a_long_wal_is_live() {
 #[test]
 fn defragmenting_is_live_and_unready_with_writes_queued_behind_it() {
     let member = serving();
+    let busy = Busy::on(&member, &[]);
+    busy.wait_served();
     let mut defrag = begin(&member, &["defrag"]);
     wait_progress(&member, "bytes_copied");
     let write = begin(&member, &["put", "queued", "behind"]);
@@ -78,7 +92,7 @@ fn defragmenting_is_live_and_unready_with_writes_queued_behind_it() {
     assert!(body.contains("[-]defragmentation failed"), "{body}");
     let start = Instant::now();
     let mut last_queued = start;
-    member.expect_live_until("Defragmenting a 1 GB database", || {
+    member.expect_live_until("Busy: defragmenting a 1 GB database", || {
         copied.look(&member);
         if write.is_running() {
             last_queued = Instant::now();
@@ -96,13 +110,15 @@ fn defragmenting_is_live_and_unready_with_writes_queued_behind_it() {
 #[test]
 fn deleting_every_key_is_live() {
     let member = serving();
+    let busy = Busy::on(&member, &[]);
+    busy.wait_served();
     let start = Instant::now();
     let _delete = begin(&member, &["del", "--prefix", PREFIX]);
     // etcd gives up on the request long before it has applied it. A read waits for the end.
     let last = database::key(KEYS - 1);
     let read = || begin(&member, &["get", &last, "--keys-only"]);
     let mut reading = read();
-    member.expect_live_until("Deleting 2 million keys at once", || {
+    member.expect_live_until("Busy: deleting 2 million keys at once", || {
         if reading.is_running() {
             return false;
         }

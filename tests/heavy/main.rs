@@ -6,15 +6,15 @@ mod large;
 mod learner;
 mod progress;
 mod promotion;
+mod quota;
 mod recording;
 mod starved;
 mod users;
 mod volume;
 
 use std::process::Command;
-use std::time::Duration;
 
-use etcd_launcher_tests::{Member, Process, STALL_TIMEOUT};
+use etcd_launcher_tests::{Member, Process, assert_outlasts};
 use nix::unistd::geteuid;
 
 /// The only member of a new cluster, watched and not yet started.
@@ -55,11 +55,4 @@ fn live_until_ready(member: &Member) {
 #[track_caller]
 fn wait_progress(member: &Member, key: &str) {
     member.wait_status(key, |status| status["progress"][key].as_u64() > Some(0));
-}
-
-/// The control of a live case: it went on for long enough to be taken for a stall.
-#[track_caller]
-fn assert_outlasts(what: &str, lasted: Duration) {
-    eprintln!("{what} lasted {lasted:.1?}");
-    assert!(lasted > STALL_TIMEOUT, "{what} took only {lasted:.1?}, which shows nothing");
 }

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use etcd_launcher_tests::{Member, drop_packets, secs};
+use etcd_launcher_tests::{Download, FOR_EVER, Member, drop_packets};
 use fastrand::Rng;
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 
@@ -16,20 +16,24 @@ pub enum Fault {
     Partition,
     Defragment,
     SlowDisk,
-    /// These two are stalls, and must be found.
+    DefragmentBehindMovingDownload,
+    /// These three are stalls, and must be found.
     LongStop,
     HeldDisk,
+    DefragmentBehindStoppedDownload,
 }
 
 impl Fault {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::Kill,
         Self::ShortStop,
         Self::Partition,
         Self::Defragment,
         Self::SlowDisk,
+        Self::DefragmentBehindMovingDownload,
         Self::LongStop,
         Self::HeldDisk,
+        Self::DefragmentBehindStoppedDownload,
     ];
 
     pub fn inflict(self, member: &mut Member, prober: &Prober, random: &mut Rng) {
@@ -63,6 +67,22 @@ impl Fault {
                 let _slow = member.delay_calls("fdatasync", None, millis(200..4500));
                 sleep(millis(5000..15000));
             }
+            Self::DefragmentBehindMovingDownload => {
+                let download = Download::crawling(member);
+                let defragmentation = member.begin_defragmentation();
+                sleep(millis(4000..15000));
+                assert!(defragmentation.is_running(), "it did not wait for the download");
+                drop(download);
+                defragmentation.wait();
+            }
+            Self::DefragmentBehindStoppedDownload => prober.excusing(|| {
+                let download = Download::stopped(member);
+                let defragmentation = member.begin_defragmentation();
+                member.expect_stuck_in("", &["defragmentation", "apply", "responsive"]);
+                drop(download);
+                defragmentation.wait();
+                member.wait_ready();
+            }),
             Self::LongStop => prober.excusing(|| {
                 member.etcd().signal(SIGSTOP);
                 member.expect_stuck("", "process");
@@ -70,7 +90,7 @@ impl Fault {
                 member.wait_ready();
             }),
             Self::HeldDisk => prober.excusing(|| {
-                let held = member.delay_calls("fdatasync", None, secs(600));
+                let held = member.delay_calls("fdatasync", None, FOR_EVER);
                 member.expect_stuck("", "disk");
                 drop(held);
                 member.wait_ready();

@@ -1,4 +1,4 @@
-//! Three launchers under writes and seeded random faults, for `SOAK_MINUTES`. `make soak` runs it.
+//! Three launchers under busy clients and seeded random faults, for `SOAK_MINUTES`. `make soak` runs it.
 
 mod faults;
 mod witnesses;
@@ -6,7 +6,7 @@ mod witnesses;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use etcd_launcher_tests::{Cluster, DISK_STALL_TIMEOUT, Member, in_own_network};
+use etcd_launcher_tests::{Busy, Cluster, DISK_STALL_TIMEOUT, Member, in_own_network};
 
 use self::faults::Fault;
 use self::witnesses::{Prober, Writer};
@@ -32,6 +32,8 @@ fn soak() {
             .each(|member| member.option("disk-stall-timeout", &disk_timeout))
             .start()
             .wait_ready();
+        cluster[0].store_ballast();
+        let busy = Busy::spread_over(&cluster);
         let probers: Vec<_> = cluster.iter().map(Prober::watch).collect();
         let writers: Vec<_> = cluster.iter().map(Writer::through).collect();
 
@@ -42,6 +44,9 @@ fn soak() {
             let victim = random.usize(usize::from(fault == Fault::Kill)..3);
             fault.inflict(&mut cluster[victim], &probers[victim], &mut random);
             cluster.wait_ready();
+            busy.wait_served();
+            // Keeps the store small. One that is lost to an election is made up for by the next.
+            let _ = cluster[0].call("kv/compaction", &cluster[0].compaction());
             let false_failures: Vec<_> = probers.iter().flat_map(Prober::false_failures).collect();
             assert!(false_failures.is_empty(), "{fault:?} on {victim}: {false_failures:#?}");
             *counts.entry(fault).or_insert(0) += 1;

@@ -98,7 +98,8 @@ impl Cluster {
         learner.flag("initial-cluster", list).flag("initial-cluster-state", "existing")
     }
 
-    fn initial_cluster(&self) -> String {
+    /// The value of `--initial-cluster` that names every member.
+    pub fn initial_cluster(&self) -> String {
         let entries = self.iter().map(|member| format!("{}={}", member.name(), member.peer_url()));
         entries.collect::<Vec<_>>().join(",")
     }

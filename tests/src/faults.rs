@@ -4,15 +4,26 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, chown};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, Flock, FlockArg, fcntl};
 use nix::sys::stat::Mode;
 use nix::unistd::{geteuid, mkfifo};
+use serde_json::json;
 
 use crate::binaries::{command, tool};
 use crate::namespace::unshare;
-use crate::{Member, Outcome, PATIENCE, Process, ensure, poll_until};
+use crate::{
+    Cluster, Member, Outcome, PATIENCE, Process, Repeating, ensure, poll_until, secs, wait_recovery,
+};
+
+/// Longer than any test.
+pub const FOR_EVER: Duration = secs(600);
+/// Between the two stall time-outs.
+pub const SLOW_SYNC: Duration = Duration::from_millis(4500);
+/// etcd moves to its next WAL file at 64,000,000 bytes.
+const NEARLY_FULL: usize = 63_500_000;
 
 const NOBODY: u32 = 65534;
 /// The words with which root runs a command as the user `nobody`.
@@ -48,7 +59,80 @@ impl Pipe {
     }
 }
 
+/// etcd's log, in a pipe of its own that the launcher does not drain.
+pub struct Log {
+    pipe: Arc<Pipe>,
+    blocked: Arc<Mutex<bool>>,
+    _reader: Repeating,
+}
+
+impl Log {
+    /// Blocks whatever logs next: etcd logs synchronously.
+    pub fn block(&self) {
+        *self.blocked.lock().expect("no holder panics") = true;
+        self.pipe.fill();
+    }
+
+    /// Blocks it, and gives the apply loop something to log, through `entrance`.
+    pub fn block_apply(&self, entrance: &Member) {
+        self.block();
+        let name = format!("logged-{}", fastrand::u64(..));
+        entrance.begin_call("auth/role/add", &json!({"name": name}));
+    }
+
+    /// Reads on.
+    pub fn release(&self) {
+        *self.blocked.lock().expect("no holder panics") = false;
+    }
+}
+
+impl Cluster {
+    /// Restarts a member and fills its WAL, so that [`Self::park_raft`] parks its raft loop.
+    #[track_caller]
+    pub fn bring_raft_near_parking(&mut self, victim: usize) {
+        self[victim].park_raft_at_next_wal();
+        self.iter().for_each(wait_recovery);
+        poll_until("a WAL that is nearly full", PATIENCE * 2, || {
+            let written = self[victim].etcd_metrics().value("etcd_disk_wal_write_bytes_total");
+            let (room, leader) =
+                (NEARLY_FULL.saturating_sub(written as usize), &self[self.leader()]);
+            // Half at a time, because the member may lag behind the leader.
+            let size = (room / 2).min(1_000_000);
+            (0..room / 2 / size.max(1)).try_for_each(|_| leader.put_bytes(size))?;
+            ensure(room < 300_000, written)
+        });
+    }
+
+    /// Begins the write that a nearly full WAL has no room for.
+    #[track_caller]
+    pub fn park_raft(&self) {
+        let put = json!({"key": "a2V5", "value": "eHh4".repeat(333_333)});
+        self[self.leader()].begin_call("kv/put", &put);
+    }
+}
+
 impl Member {
+    /// Sends etcd's log to a pipe, from the next start on.
+    pub fn log_to_pipe(&mut self) -> Log {
+        let pipe = Arc::new(Pipe::new(&self.work_dir().join("log")));
+        self.flag("logger", "zap").flag("log-outputs", &pipe.path);
+        let blocked = Arc::new(Mutex::new(false));
+        let (source, held) = (pipe.clone(), blocked.clone());
+        let reader = Repeating::every(Duration::from_millis(50), move || {
+            // Locked throughout, so that no drain undoes a fill.
+            let blocked = held.lock().expect("no holder panics");
+            if !*blocked {
+                source.drain();
+            }
+        });
+        Log { pipe, blocked, _reader: reader }
+    }
+
+    /// Its database file.
+    pub fn database(&self) -> PathBuf {
+        self.data_dir().join("member/snap/db")
+    }
+
     /// Takes the lock on its database, as another etcd would, until the result is dropped.
     pub fn lock_database(&self) -> Flock<File> {
         let directory = self.data_dir().join("member/snap");
@@ -99,7 +183,7 @@ impl Member {
     }
 
     /// Restarts it so that its raft loop waits for ever, on a channel, once the WAL has 64 MB.
-    pub fn park_raft_at_next_wal(&mut self) -> &mut Self {
+    fn park_raft_at_next_wal(&mut self) -> &mut Self {
         // Another goroutine opens the next WAL file ahead of time, and a pipe never opens.
         let next = self.kill().data_dir().join("member/wal/0.tmp");
         let _ = fs::remove_file(&next);

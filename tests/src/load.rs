@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Check, Member, http, secs};
+use crate::{Check, FOR_EVER, Member, http, secs};
 
 const TIMEOUT: Duration = secs(3);
 
@@ -29,7 +29,49 @@ impl Repeating {
     }
 }
 
+/// A request that is under way. Dropping this does not cancel it.
+pub struct Call(thread::JoinHandle<Check<Value>>);
+
+impl Call {
+    /// Whether it has yet to be answered.
+    pub fn is_running(&self) -> bool {
+        !self.0.is_finished()
+    }
+
+    /// Waits for the answer.
+    pub fn outcome(self) -> Check<Value> {
+        self.0.join().expect("a call does not panic")
+    }
+
+    /// Waits for an answer that must be a success.
+    #[track_caller]
+    pub fn wait(self) -> Value {
+        self.outcome().expect("the call succeeds")
+    }
+}
+
 impl Member {
+    /// Like [`Self::call`], but waits for nothing, and gives etcd all the time it needs.
+    pub fn begin_call(&self, method: &str, request: &Value) -> Call {
+        begin(self.client_url().into(), method.into(), request.to_string())
+    }
+
+    /// Begins the same call once in each `period`, whether or not the last was answered.
+    pub fn keep_calling(
+        &self,
+        period: Duration,
+        method: &'static str,
+        request: &Value,
+    ) -> Repeating {
+        let (url, request) = (self.client_url().to_owned(), request.to_string());
+        Repeating::every(period, move || drop(begin(url.clone(), method.into(), request.clone())))
+    }
+
+    /// Whether a linearizable read is answered within a second.
+    pub fn reads_at_once(&self) -> bool {
+        call_within(secs(1), self.client_url(), "kv/range", r#"{"key":"YW55"}"#).is_ok()
+    }
+
     /// Calls a method of etcd's API, such as `kv/range`, on its plain client port.
     pub fn call(&self, method: &str, request: &Value) -> Check<Value> {
         call(self.client_url(), method, &request.to_string())
@@ -59,8 +101,16 @@ fn put(bytes: usize) -> String {
     format!(r#"{{"key":"a2V5","value":"{}"}}"#, "eHh4".repeat(bytes.div_ceil(3)))
 }
 
+fn begin(url: String, method: String, request: String) -> Call {
+    Call(thread::spawn(move || call_within(FOR_EVER, &url, &method, &request)))
+}
+
 fn call(url: &str, method: &str, request: &str) -> Check<Value> {
+    call_within(TIMEOUT, url, method, request)
+}
+
+fn call_within(timeout: Duration, url: &str, method: &str, request: &str) -> Check<Value> {
     let address = url.trim_start_matches("http://");
-    let body = http::post(TIMEOUT, address, &format!("/v3/{method}"), request)?.with_code(200)?;
+    let body = http::post(timeout, address, &format!("/v3/{method}"), request)?.with_code(200)?;
     serde_json::from_str(&body).map_err(|error| error.to_string())
 }

@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use crate::address::Address;
 use crate::binaries::tool;
 use crate::namespace::unshare;
+use crate::scorecard::Probe;
 use crate::{Certificates, Outcome, PATIENCE, Proc, Process, poll_until, secs};
 
 /// The `--stall-timeout` of every member, unless a test gives another.
@@ -55,6 +56,7 @@ pub struct Member {
     scheme: &'static str,
     etcdctl_flags: BTreeMap<String, String>,
     process: Option<Process>,
+    stock_probes: Vec<Probe>,
     /// An orphan in another session is in no family, and must still be killed.
     found: Mutex<Vec<Proc>>,
 }
@@ -79,6 +81,7 @@ impl Member {
             scheme: "http",
             etcdctl_flags: BTreeMap::new(),
             process: None,
+            stock_probes: Vec::new(),
             found: Mutex::default(),
         };
         let listen = format!("{}:{LAUNCHER_PORT}", member.ip());
@@ -345,7 +348,12 @@ impl Member {
         }));
         let process = Process::spawn_with(&words, &self.env, &self.work_dir(), self.on_terminal);
         self.process = Some(process);
+        self.stock_probes = Probe::all_of(self);
         self
+    }
+
+    pub(crate) fn stock_probes(&self) -> &[Probe] {
+        &self.stock_probes
     }
 
     /// The words that make standard input the controlling terminal.

@@ -117,6 +117,13 @@ impl Proc {
         line.and_then(|line| line.split_whitespace().next()?.parse().ok()).expect("it runs")
     }
 
+    /// How many bytes it has passed to `write` and its like.
+    #[track_caller]
+    pub fn bytes_written(&self) -> u64 {
+        let io = self.file("io");
+        io.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).expect("it runs")
+    }
+
     /// How many descriptors it has open.
     pub fn descriptors(&self) -> usize {
         fs::read_dir(format!("/proc/{}/fd", self.pid)).map_or(0, Iterator::count)

@@ -19,6 +19,13 @@ const METRICS_PORT: u16 = 22381;
 /// For a wait that ends by itself, such as the load of a large database.
 const LONGEST_CASE: Duration = secs(600);
 
+/// The control of a live case: it went on for long enough to be taken for a stall.
+#[track_caller]
+pub fn assert_outlasts(what: &str, lasted: Duration) {
+    eprintln!("{what} lasted {lasted:.1?}");
+    assert!(lasted > STALL_TIMEOUT, "{what} took only {lasted:.1?}, which shows nothing");
+}
+
 impl Member {
     /// Sets it up for the truth table: a plain metrics listener, a short disk time-out, a recording.
     pub fn watched(&mut self) -> &mut Self {
@@ -38,15 +45,36 @@ impl Member {
     }
 
     /// Sees `/livez` pass at every poll for `duration`. An empty `case` is not scored.
+    /// A scored one goes on while a stock probe is on its way to a restart.
     #[track_caller]
     pub fn expect_live(&self, case: &str, duration: Duration) {
         let start = Instant::now();
-        self.expect_live_until(case, || start.elapsed() > duration);
+        self.watch(case, |trial| start.elapsed() > duration && trial.is_decided(), Trial::end_live);
+    }
+
+    /// Like [`Self::expect_live`], for a hang in a blind spot. The scorecard counts it as missed.
+    #[track_caller]
+    pub fn expect_missed(&self, case: &str, duration: Duration) {
+        let start = Instant::now();
+        let score = |trial: Trial, live: bool| {
+            trial.end_stuck((!live).then(|| ("any", start.elapsed())), STALL_TIMEOUT);
+        };
+        self.watch(case, |_| start.elapsed() > duration, score);
     }
 
     /// Sees `/livez` pass at every poll until `done`.
     #[track_caller]
     pub fn expect_live_until(&self, case: &str, mut done: impl FnMut() -> bool) {
+        self.watch(case, |_| done(), Trial::end_live);
+    }
+
+    #[track_caller]
+    fn watch(
+        &self,
+        case: &str,
+        mut done: impl FnMut(&Trial) -> bool,
+        score: impl FnOnce(Trial, bool),
+    ) {
         poll_until("the launcher's port", PATIENCE, || self.get("/livez"));
         let (trial, start, alarms) = (Trial::begin(self, case), Instant::now(), self.stalls());
         let mut seen = Ok(());
@@ -54,13 +82,13 @@ impl Member {
         while seen.is_ok() && !finished {
             thread::sleep(Duration::from_millis(100));
             assert!(start.elapsed() < LONGEST_CASE, "{case}: no end after {LONGEST_CASE:?}");
-            finished = done();
+            finished = done(&trial);
             seen = self.answers("/livez", 200).map(drop);
         }
         // The log also has a verdict that came and went between two polls.
         let stalls = self.stalls();
         let seen = seen.and(ensure(stalls == alarms, format_args!("{:?}", stalls.last())));
-        trial.end_live(seen.is_ok());
+        score(trial, seen.is_ok());
         self.keep_recording(case);
         if let Err(seen) = seen {
             panic!("{case}: {} was live for only {:.1?}: {seen}", self.name(), start.elapsed());
@@ -71,23 +99,34 @@ impl Member {
     /// The scorecard counts the delay from this call.
     #[track_caller]
     pub fn expect_stuck(&self, case: &str, check: &str) -> Value {
+        self.expect_stuck_in(case, &[check])
+    }
+
+    /// Like [`Self::expect_stuck`], where any of several checks may rightly be the first to fail.
+    #[track_caller]
+    pub fn expect_stuck_in(&self, case: &str, checks: &[&str]) -> Value {
         let (trial, start) = (Trial::begin(self, case), Instant::now());
         let look = || {
             let body = self.answers("/livez", 503)?;
-            ensure(body.contains(&format!("[-]{check} failed: ")), body)
+            let failed = checks.iter().find(|check| body.contains(&format!("[-]{check} failed: ")));
+            failed.copied().ok_or(body)
         };
         let mut seen = look();
         while seen.is_err() && start.elapsed() < PATIENCE {
             thread::sleep(Duration::from_millis(100));
             seen = look();
         }
-        let delay = seen.is_ok().then(|| start.elapsed());
+        let found = seen.as_ref().ok().map(|check| (*check, start.elapsed()));
+        if let Some((check, delay)) = found.filter(|_| !case.is_empty()) {
+            eprintln!("{case}: {check} failed after {delay:.1?}");
+        }
+        let check = found.map_or(checks[0], |(check, _)| check);
         let (readyz, status) = (self.readyz(), self.status());
         let timeout = if check == "disk" { DISK_STALL_TIMEOUT } else { STALL_TIMEOUT };
-        trial.end_stuck(check, delay, timeout);
+        trial.end_stuck(found, timeout);
         self.keep_recording(case);
         if let Err(seen) = seen {
-            panic!("{case}: {check} did not fail on {}: {seen}\n{status}", self.name());
+            panic!("{case}: none of {checks:?} failed on {}: {seen}\n{status}", self.name());
         }
         assert_eq!(readyz.code, 503, "{case}: a stuck member is unready");
         assert_eq!(status["live"], false, "{case}: {status}");

@@ -2,9 +2,6 @@
 
 use super::*;
 
-/// Between the two stall time-outs.
-const SLOW_SYNC: Duration = Duration::from_millis(4500);
-
 for_each_role!(a_held_sync_is_stuck);
 
 fn a_held_sync_is_stuck(role: Role) {
@@ -13,8 +10,7 @@ fn a_held_sync_is_stuck(role: Role) {
     for (what, bytes) in [("Database", 50_000), ("WAL", 100)] {
         let (victim, other) = role.cast(&cluster);
         let (member, other) = (&cluster[victim], &cluster[other]);
-        let database = member.data_dir().join("member/snap/db");
-        let file = if what == "WAL" { member.first_wal() } else { database };
+        let file = if what == "WAL" { member.first_wal() } else { member.database() };
         let held = member.delay_calls("fdatasync", Some(&file), FOR_EVER);
         let writes = other.keep_writing(bytes);
         thread::scope(|scope| {

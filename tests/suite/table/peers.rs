@@ -123,3 +123,29 @@ fn a_frozen_peer_whose_socket_is_full() {
     peer.etcd().signal(SIGCONT);
     assert!(member.wait_ready().stalls().is_empty());
 }
+
+/// The member hears its peer, and nothing that it sends is ever counted as sent.
+#[test]
+fn a_peer_that_is_heard_but_cannot_be_reached() {
+    let mut cluster = Cluster::new(2);
+    let proxies: Vec<_> = cluster.iter_mut().map(Proxy::before).collect();
+    let list = cluster.initial_cluster();
+    cluster.each(|member| member.watched().flag("initial-cluster", &list)).start();
+    for role in [Role::Leader, Role::Follower] {
+        let (member, peer) = role.cast(cluster.wait_ready());
+        let id = cluster[peer].id();
+        let series = format!(r#"etcd_network_peer_received_bytes_total{{From="{id:x}"}}"#);
+        let heard = || cluster[member].etcd_metrics().value(&series);
+        poll_until("both streams", PATIENCE, || {
+            let streams = cluster[member].log().matches("established").count();
+            ensure(streams >= 4, streams)
+        });
+        proxies[peer].set(Passage::Mute);
+        proxies[member].set(Passage::Reset);
+        let survivor = [(&cluster[member], role)];
+        expect_survival("A peer is heard, but its proxy is mute", &survivor, WATCH + secs(3));
+        let before = heard();
+        poll_until("the old stream", PATIENCE, || ensure(heard() > before, "it is silent"));
+        proxies.iter().for_each(|proxy| proxy.set(Passage::Open));
+    }
+}

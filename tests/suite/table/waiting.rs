@@ -67,8 +67,8 @@ fn for_discovery() {
 fn for_a_peer() {
     let mut member = watched();
     // etcd gives each 10 s.
-    let [(_b, b), (_c, c)] = [(); 2].map(|()| silent_server(&member));
-    let cluster = format!("a={},b={b},c={c}", member.peer_url());
+    let [(_b, b), (_c, c), (_d, d), (_e, e)] = [(); 4].map(|()| silent_server(&member));
+    let cluster = format!("a={},b={b},c={c},d={d},e={e}", member.peer_url());
     member.flag("initial-cluster", cluster).flag("initial-cluster-state", "existing");
     expect_waiting(&mut member, "Waiting for a peer's member list", "loading");
 }

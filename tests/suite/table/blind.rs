@@ -1,0 +1,46 @@
+//! The blind spots: hangs that cannot be told from work or from waiting. Doubt means live.
+
+use super::*;
+
+#[test]
+fn a_dead_apply_loop_on_a_member_that_is_never_idle() {
+    let mut member = Member::new("a");
+    let log = member.log_to_pipe();
+    // One core's worth, so that other tests keep their idle moments.
+    member.watched().env("GOMAXPROCS", 1).start().wait_ready();
+    member.store_many_keys();
+    // More than it can finish. They cannot wait for answers, since a slow list is logged too.
+    let before = member.etcd().cpu_time();
+    member.begin_call("kv/range", &Member::large_list()).wait();
+    let cost = member.etcd().cpu_time() - before;
+    let _lists = member.keep_calling(cost / 2, "kv/range", &Member::large_list());
+    log.block_apply(&member);
+    let _writes = member.keep_writing(100);
+    member.wait_held_up();
+    member.expect_missed("Apply loop dead, and never an idle moment", WATCH);
+    member.wait_held_up();
+}
+
+#[test]
+fn a_dead_raft_loop_that_hears_no_peer() {
+    let mut cluster = serving(2, as_is);
+    cluster.bring_raft_near_parking(0);
+    cluster.park_raft();
+    cluster[0].wait_held_up();
+    cluster[1].kill();
+    cluster[0].expect_missed("Raft loop parked, and no peer is heard", WATCH);
+    cluster[1].start();
+    cluster[0].expect_stuck("", "raft");
+}
+
+#[test]
+fn a_load_that_hangs_in_no_disk_call() {
+    let mut member = Member::new("a");
+    let log = member.log_to_pipe();
+    log.block();
+    member.watched().start().etcd();
+    member.expect_missed("Loading hangs, in no disk call", WATCH);
+    assert!(!member.first_wal().exists(), "it got past its first line of log");
+    log.release();
+    member.wait_ready();
+}
