@@ -1,6 +1,14 @@
 //! Waiting behind a download is live for as long as the download moves.
 
+use std::fs;
+
 use super::*;
+
+/// Whether a defragmentation has made its file.
+fn is_copying(member: &Member) -> bool {
+    let mut files = fs::read_dir(member.data_dir().join("member/snap")).unwrap().flatten();
+    files.any(|file| file.file_name().to_string_lossy().starts_with("db.tmp"))
+}
 
 #[test]
 fn a_defragmentation_is_stuck_only_once_the_download_stops() {
@@ -38,15 +46,23 @@ fn a_compaction_behind_a_defragmentation_behind_a_download_is_live() {
     let cluster = serving(1, as_is);
     let member = &cluster[0];
     member.store_ballast();
-    let compaction = member.compaction();
-    let download = Download::crawling(member);
-    let defragmentation = member.begin_defragmentation();
-    member.wait_held_up();
-    let _compaction = member.begin_call("kv/compaction", &compaction);
+    let metrics = || http::request_within(secs(1), "GET", &member.metrics_address(), "/metrics");
+    // The compaction then holds a lock that `/metrics` needs, unless a read gets in before it.
+    let hangs_metrics = etcd_version() < (3, 5, 10);
+    let (download, defragmentation) = poll_until("the queue", PATIENCE, || {
+        let (compaction, download) = (member.compaction(), Download::crawling(member));
+        let defragmentation = member.begin_defragmentation();
+        poll_until("the copy", PATIENCE, || ensure(is_copying(member), "none"));
+        member.begin_call("kv/compaction", &compaction);
+        member.wait_held_up();
+        if hangs_metrics && metrics().is_ok() {
+            drop(download);
+            defragmentation.wait();
+            return Err("/metrics answers".into());
+        }
+        Ok((download, defragmentation))
+    });
     member.expect_live("Compaction behind a defragmentation behind a download that moves", WATCH);
-    if etcd_version() < (3, 5, 10) {
-        http::request_within(secs(1), "GET", &member.metrics_address(), "/metrics").unwrap_err();
-    }
     assert!(defragmentation.is_running());
     drop(download);
     defragmentation.wait();

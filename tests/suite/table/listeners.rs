@@ -25,14 +25,6 @@ fn accepts(address: &str) -> bool {
     !stream.read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
 }
 
-fn use_up_descriptors(member: &Member, address: &str) -> Vec<TcpStream> {
-    let (etcd, held) = (member.etcd(), connections(address, DESCRIPTORS + 20));
-    poll_until("etcd to run out of descriptors", PATIENCE, || {
-        ensure(etcd.descriptors() >= DESCRIPTORS, etcd.descriptors())
-    });
-    held
-}
-
 #[test]
 fn a_dead_accept_loop_is_stuck() {
     let mut cluster = Cluster::with_mutual_tls(1);
@@ -40,7 +32,10 @@ fn a_dead_accept_loop_is_stuck() {
     let member = &cluster[0];
     let address = member.peer_url().trim_start_matches("https://");
     assert!(accepts(address));
-    drop(use_up_descriptors(member, address));
+    // The loop ends at its first error, and closes the connections that it had accepted.
+    let held = connections(address, DESCRIPTORS + 20);
+    poll_until("the loop to end", PATIENCE, || ensure(!accepts(address), "it accepts"));
+    drop(held);
     member.expect_stuck("A TLS listener's accept loop is dead", "listener");
     assert!(member.etcd().descriptors() < DESCRIPTORS / 2);
     assert!(!accepts(address));
@@ -67,7 +62,10 @@ fn a_full_client_port_is_live() {
 fn a_member_out_of_descriptors_is_live() {
     let cluster = serving(1, limited);
     // This port has no limit of its own, and never closes an idle connection.
-    let held = use_up_descriptors(&cluster[0], &cluster[0].metrics_address());
+    let (held, etcd) = (connections(&cluster[0].metrics_address(), DESCRIPTORS), cluster[0].etcd());
+    poll_until("the limit", PATIENCE, || {
+        ensure(etcd.descriptors() >= DESCRIPTORS, etcd.descriptors())
+    });
     expect_live_until_closed("Out of descriptors", &cluster[0], held);
 }
 
