@@ -19,6 +19,8 @@ fn an_idle_stop_is_ended(signalled: fn(&Member) -> Proc) {
     let _silent = TcpStream::connect(member.client_address()).unwrap();
     // Connections are accepted in order.
     member.etcd_get("/version").unwrap();
+    // 3.4 does not, so it is held at the signal with which it ends itself.
+    let held = (etcd_version() < (3, 5, 0)).then(|| member.delay_calls("kill", None, FOR_EVER));
     let asked = Instant::now();
     signalled(member).signal(SIGTERM);
     poll_until("the end", PATIENCE * 2, || ensure(!member.process().is_running(), "it runs"));
@@ -28,7 +30,9 @@ fn an_idle_stop_is_ended(signalled: fn(&Member) -> Proc) {
     assert!(lasted >= EXPLAINED, "ended after only {lasted:.1?}: {:?}", member.stalls());
     assert_eq!(member.stalls()[0]["checks"], "shutdown");
     assert!(outcome.stderr.contains("SIGQUIT: quit") && outcome.stderr.contains("goroutine 1 "));
-    assert!(!etcd.is_running());
+    // A tracer can keep a killed process from ending.
+    drop(held);
+    poll_until("etcd to end", PATIENCE, || ensure(!etcd.is_running(), "it runs"));
 }
 
 #[test]
