@@ -1,5 +1,6 @@
 # make run             start one member on loopback
 # make test            run the tests; SUITE_ARGS=phases narrows the suite to names that contain "phases"
+# make test-busy       run the tests on members under client load
 # make test-heavy      run the tests that need root or a large database
 # make test-platforms  run the tests on real podman, kubelet and systemd; needs root, Debian and micromamba
 # make scorecard       try the faults on the launcher and on the stock probes, side by side; needs root
@@ -30,7 +31,7 @@ PROFILE := release
 ENGINE := podman
 IMAGE := localhost/etcd-launcher
 
-.PHONY: tools build static image deb run test test-heavy test-platforms scorecard bench soak fuzz lint
+.PHONY: tools build static image deb run test test-busy test-heavy test-platforms scorecard bench soak fuzz lint
 
 tools:
 	@scripts/get-tools curl e2fsprogs iproute2 libfaketime mount nftables openssl strace tini util-linux
@@ -68,6 +69,13 @@ test: tools build $(TO_TEST)
 	done; \
 	[ -z "$$failed" ] || { echo "The suite failed on$$failed" >&2; exit 1; }
 
+# A judge needs to see etcd idle now and then, so these must not saturate the machine.
+test-busy: tools build $(TO_TEST)
+	@for etcd in $(abspath $(TO_TEST)); do \
+		echo "The busy tests on $$etcd"; \
+		TEST_ETCD=$$etcd cargo test --workspace --test busy -- --test-threads 2 $(SUITE_ARGS) || exit; \
+	done
+
 test-heavy: tools build $(NEWEST)
 	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test heavy -- --test-threads 2 $(SUITE_ARGS)
 
@@ -81,6 +89,7 @@ test-platforms: tools $(NEWEST)
 scorecard: tools build $(NEWEST)
 	@rm -f $(ROWS); export SCORECARD=$(ROWS) TEST_ETCD=$(abspath $(NEWEST)); failed=0; \
 	cargo test --workspace --test suite -- --test-threads $(TEST_THREADS) table:: >&2 || failed=1; \
+	cargo test --workspace --test busy -- --test-threads 2 >&2 || failed=1; \
 	cargo test --workspace --test heavy -- --test-threads 2 >&2 || failed=1; \
 	scripts/scorecard $(ROWS) && exit $$failed
 

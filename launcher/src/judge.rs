@@ -3,6 +3,7 @@
 //!
 //! Feed it through [`Judge::observe`]. Its [`Report`] and its [`Needs`] are as of the latest
 //! observation.
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod checks;
 mod facts;
@@ -12,8 +13,8 @@ mod phase;
 mod readiness;
 mod report;
 mod run;
+mod shown;
 pub mod status;
-mod workload;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -30,8 +31,19 @@ use self::status::{Cluster, Condition, Etcd, MemberStatus, Status};
 
 /// How often the process is sampled.
 pub const TICK: Duration = Duration::from_millis(500);
+/// How often in one tick all of etcd's threads must be seen asleep for it to count as idle. One look
+/// is not atomic, and proves nothing.
+pub const ASLEEP_LOOKS: u32 = 2;
 /// Ticks further apart than this enclose a gap, in which nothing was observed.
 const MAX_TICK: Duration = Duration::from_millis(1500);
+
+/// How far the launcher has got with a stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stop {
+    NotAsked,
+    Requested,
+    Signalled,
+}
 
 /// All that is known of the member, and what follows from it.
 #[derive(Clone, Debug)]
@@ -44,7 +56,7 @@ pub struct Judge {
     reason: String,
     /// Those about the launcher itself.
     warnings: BTreeMap<String, String>,
-    stop_requested: bool,
+    stop: Stop,
     promotion_wanted: bool,
     comparison_wanted: bool,
     promotions: u64,
@@ -61,7 +73,7 @@ impl Judge {
             timeline: Timeline::default(),
             reason: "waiting for etcd to start".to_owned(),
             warnings: BTreeMap::new(),
-            stop_requested: false,
+            stop: Stop::NotAsked,
             promotion_wanted: false,
             comparison_wanted: false,
             promotions: 0,
@@ -83,14 +95,15 @@ impl Judge {
             }
             Observation::PromotionWanted => self.promotion_wanted = true,
             Observation::ComparisonWanted => self.comparison_wanted = true,
-            Observation::StopRequested => self.stop_requested = true,
-            _ => self.run.observe(self.now, observation, self.stop_requested),
+            Observation::StopRequested => self.stop = self.stop.max(Stop::Requested),
+            Observation::Signalled => self.stop = Stop::Signalled,
+            _ => self.run.observe(self.now, observation, self.stop == Stop::Signalled),
         }
         if self.run.take_promotion() {
             self.promotions += 1;
             self.timeline.mark_promotion();
         }
-        if self.stop_requested {
+        if self.stop != Stop::NotAsked {
             self.enter(Phase::Stopping, "a stop was requested".to_owned());
         } else if self.run.pid.is_some() {
             let (phase, reason) = phase::of(&self.run.facts, self.now);
@@ -133,8 +146,8 @@ impl Judge {
         let stuck = (!reasons.is_empty()).then(|| format!("stuck: {}", reasons.join("; ")));
         let readiness = self.readiness(stuck.as_deref());
         // A linearizable read on a learner ends only once it has applied the leader's commit index.
-        let caught_up = self.phase() == Phase::Learner && facts.proven(now);
-        let candidate = |id| Candidate { id, leader: facts.heard_from };
+        let caught_up = self.phase() == Phase::Learner && facts.contact.proven(now);
+        let candidate = |id| Candidate { id, leader: facts.raft.heard_from };
         Report {
             at: now,
             runs: self.runs,
@@ -142,6 +155,8 @@ impl Judge {
             liveness,
             readiness,
             stuck,
+            notable: self.run.shown.states.clone(),
+            stopping: facts.ports.closed_at.or(facts.removed_at).is_some(),
             at_rest: self.run.checks.at_rest(),
             loaded: facts.loaded(),
             serving: facts.serving() && !facts.seems_removed(now),
@@ -156,7 +171,14 @@ impl Judge {
         let (facts, now) = (&self.run.facts, self.now);
         let (phase, phase_time) = self.timeline.current(now);
         let (voters, reachable) = facts.voters().unzip();
-        let (reason, stuck) = (stuck.unwrap_or(&self.reason).to_owned(), stuck.is_some());
+        let mut unready: Vec<String> = Vec::new();
+        for why in readiness.iter().filter_map(|verdict| verdict.failure.as_ref()) {
+            unready.extend((!unready.contains(why)).then(|| why.clone()));
+        }
+        // "Serving clients" is no reason for a member that is out of service.
+        let obstacle = unready.first().filter(|_| phase == Phase::Serving);
+        let reason = stuck.unwrap_or(obstacle.unwrap_or(&self.reason)).to_owned();
+        let stuck = stuck.is_some();
         // A stuck member's gauges are frozen, and say nothing of the present.
         let condition = match facts.has_quorum(self.now).filter(|_| !stuck) {
             Some(false) => Some(Condition::NoQuorum),
@@ -169,19 +191,21 @@ impl Judge {
             phase_seconds: phase_time.as_millis() as f64 / 1000.0,
             reason,
             live: !stuck,
-            ready: Verdict::failed(readiness).is_empty(),
+            ready: unready.is_empty(),
+            unready,
+            checks: self.run.checks.statuses().collect(),
             etcd: Etcd {
                 pid: self.run.pid,
-                version: facts.metrics.as_ref().and_then(|metrics| metrics.version.clone()),
+                version: facts.metrics().and_then(|metrics| metrics.version.clone()),
             },
             member: MemberStatus {
                 name: facts.member.as_ref().map(|member| member.name.clone()),
                 role: facts.role(),
-                leader: facts.metrics.as_ref().filter(|_| !stuck).map(|metrics| metrics.is_leader),
+                leader: facts.metrics().filter(|_| !stuck).map(|metrics| metrics.is_leader),
             },
             cluster: Cluster { condition, voters, reachable },
             progress: phase::progress(facts, phase),
-            alarms: facts.alarms.iter().copied().collect(),
+            alarms: facts.store.alarms.iter().copied().collect(),
             warnings: self.warnings.values().chain(self.run.warnings.values()).cloned().collect(),
             timeline: self.timeline.spans(now),
         }

@@ -74,7 +74,7 @@ pub struct Options {
     /// How long evidence of a stall must last
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = timeout)]
     pub stall_timeout: Duration,
-    /// The same while etcd waits on its disk
+    /// How long one call on the disk may last
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = timeout)]
     pub disk_stall_timeout: Duration,
     /// What to do about a stuck etcd

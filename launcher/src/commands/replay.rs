@@ -29,8 +29,13 @@ pub fn replay(path: &Path) -> Result<u8, Failure> {
 fn line(change: &Change) -> String {
     let verdict =
         |failed: &[&str]| if failed.is_empty() { "ok".to_owned() } else { failed.join(",") };
+    let checks =
+        change.checks.iter().map(|(check, state, why)| format!("{check} is {state}: {why}"));
+    let unready = change.unready.iter().filter(|why| !why.ends_with(&change.reason));
+    let details = checks.chain(unready.map(|why| format!("unready: {why}")));
+    let details: String = details.map(|line| format!("{:12}{}\n", "", one_line(&line))).collect();
     format!(
-        "{:9.3}s  {:<18}  livez={}  readyz={}  {}\n",
+        "{:9.3}s  {:<18}  livez={}  readyz={}  {}\n{details}",
         change.at.as_secs_f64(),
         change.phase,
         verdict(&change.not_live),

@@ -10,7 +10,7 @@ use super::{ask, print};
 use crate::cli::StatusOptions;
 use crate::exit::{self, Failure};
 use crate::judge::TICK;
-use crate::judge::status::{Progress, Status};
+use crate::judge::status::{CheckState, Progress, Status};
 use crate::text::one_line;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -59,6 +59,8 @@ async fn fetch(options: &StatusOptions) -> Result<(String, Status), Failure> {
 
 fn without_times(mut status: Status) -> Status {
     status.phase_seconds = 0.0;
+    status.checks.retain(|_, check| check.state != CheckState::Ok);
+    status.checks.values_mut().for_each(|check| check.seconds = 0.0);
     status.timeline.iter_mut().for_each(|span| span.seconds = 0.0);
     status
 }
@@ -103,6 +105,13 @@ fn render(status: &Status) -> String {
     row("phase", vec![Some(format!("{} for {}", status.phase, seconds(status.phase_seconds)))]);
     row("reason", vec![Some(status.reason.clone())]);
     row("health", vec![Some(format!("{live}, {ready}"))]);
+    for why in &status.unready {
+        row("unready", vec![Some(why.clone())]);
+    }
+    for (name, check) in status.checks.iter().filter(|(_, check)| check.state != CheckState::Ok) {
+        let waited = (check.seconds > 0.0).then(|| seconds(check.seconds));
+        row("check", vec![Some(format!("{name} is {}: {}", check.state, check.reason)), waited]);
+    }
     row("progress", status.progress.map(progress).unwrap_or_default());
     let leads = (member.leader == Some(true)).then(|| "leader".to_owned());
     row("member", vec![member.name.clone(), member.role.map(word), leads]);

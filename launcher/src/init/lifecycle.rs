@@ -1,4 +1,5 @@
 //! Decides how etcd is stopped, and with which status the launcher exits. No I/O and no clock.
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -12,7 +13,7 @@ const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// Ask etcd to stop. The platform owns the deadline: a healthy stop can take 45 s.
+    /// Ask etcd to stop. It has no deadline while it is not stuck.
     Terminate,
     DumpGoroutines,
     Kill,
@@ -43,11 +44,12 @@ pub struct Lifecycle {
     state: State,
     shutdown_delay: Duration,
     exit_on_stuck: bool,
+    stops_by_itself: bool,
 }
 
 impl Lifecycle {
     pub fn new(shutdown_delay: Duration, exit_on_stuck: bool) -> Self {
-        Self { state: State::Running, shutdown_delay, exit_on_stuck }
+        Self { state: State::Running, shutdown_delay, exit_on_stuck, stops_by_itself: false }
     }
 
     /// A second request cuts the delay short.
@@ -59,11 +61,16 @@ impl Lifecycle {
         }
     }
 
+    /// etcd has begun to stop by itself, so nobody will come to end it if that hangs.
+    pub fn note_own_stop(&mut self, stopping: bool) {
+        self.stops_by_itself = stopping;
+    }
+
     /// What to do now. Call it after every event, and at the deadline.
     pub fn poll(&mut self, now: Duration, stuck: bool) -> Option<Action> {
         let dump = (State::Dumping { until: now + DUMP_PATIENCE }, Action::DumpGoroutines);
         let (state, action) = match self.state {
-            State::Running if stuck && self.exit_on_stuck => dump,
+            State::Running if stuck && (self.exit_on_stuck || self.stops_by_itself) => dump,
             State::Draining { .. } | State::Terminating if stuck => dump,
             State::Draining { until } if now >= until => (State::Terminating, Action::Terminate),
             State::Dumping { until } if now >= until => {

@@ -1,25 +1,35 @@
-//! The checks of `/livez`. Each has one clock, which any sign of life resets and which only time
-//! that was observed advances. Here doubt means live.
+//! The checks of `/livez`. At each tick a rule makes a finding, an excuse may overrule it, and a
+//! clock turns findings into a state. Here doubt means live.
 
-mod apply;
 mod clock;
-mod disk;
-mod process;
-mod raft;
-mod responsive;
+mod excuses;
+mod rules;
 
 use std::time::Duration;
 
 use self::clock::Clock;
-use self::disk::Disk;
-use self::raft::Raft;
-use self::responsive::Responsive;
+use self::excuses::Excuse;
 use super::MAX_TICK;
-use super::facts::Facts;
-use super::observation::{Observation, ReadOutcome};
+use super::facts::{Facts, Listener};
+use super::observation::Metrics;
+use super::status::CheckStatus;
 
 /// The checks of `/livez`, in the order shown.
-pub const LIVENESS_CHECKS: [&str; 5] = ["process", "responsive", "raft", "apply", "disk"];
+pub const LIVENESS_CHECKS: [&str; 8] =
+    ["process", "responsive", "raft", "apply", "disk", "defragmentation", "listener", "shutdown"];
+
+/// In the order of their names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Check {
+    Process,
+    Responsive,
+    Raft,
+    Apply,
+    Disk,
+    Defragmentation,
+    Listener,
+    Shutdown,
+}
 
 /// How long evidence of a stall must last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,56 +40,102 @@ pub struct Timeouts {
     pub disk_stall: Duration,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Finding {
+    /// What is checked moves, or nothing waits for it.
+    Progress(&'static str),
+    Excused(Excuse),
+    Blind(&'static str),
+    /// It looks stalled, but something else could still explain it.
+    Unproven(&'static str),
+    Stalled(String),
+}
+
 /// One tick, as the rules see it.
 struct Moment<'a> {
     now: Duration,
-    /// The time since the last tick; none after a gap.
-    observed: Duration,
+    last_tick: Option<Duration>,
     facts: &'a Facts,
-    timeouts: Timeouts,
-    /// etcd is loading, defragmenting or taking a snapshot.
-    bulk: bool,
+    /// etcd has been signalled, or has closed a port.
+    stopping: bool,
+    /// Slow calls that overlap are not one long one.
+    oldest_call_ended: bool,
 }
 
 impl Moment<'_> {
-    fn on_disk(&self) -> bool {
-        self.facts.workload.threads().is_some_and(|threads| !threads.disk_calls.is_empty())
+    /// Whether this has happened since the last tick.
+    fn is_new(&self, event: Option<Duration>) -> bool {
+        event > self.last_tick
     }
 
-    /// A thread that was in a disk call at the last look has run since.
-    fn disk_answered(&self) -> bool {
-        let workload = &self.facts.workload;
-        let before = workload.previous().and_then(|process| process.threads.as_ref());
-        before.zip(workload.threads()).is_some_and(|(before, now)| {
-            before.disk_calls.iter().any(|call| !now.disk_calls.contains(call))
+    /// The page to judge by. A hang can take the metrics down too, and what it last showed then stands.
+    fn page(&self) -> Option<&Metrics> {
+        let contact = &self.facts.contact;
+        let is_current = contact.page_is_fresh(self.now) || contact.is_silent(self.now);
+        self.facts.metrics().filter(|_| is_current)
+    }
+
+    fn without_page(&self) -> Finding {
+        Finding::Blind(match self.facts.contact.listener {
+            Listener::OutOfReach => "the launcher has no way to read etcd's metrics",
+            _ => "etcd shows no metrics at the moment",
         })
     }
 
-    /// Time in which etcd could not run, or in which we could not see that, is not held against it.
-    fn could_run(&self) -> bool {
-        self.facts.workload.threads().is_some() && !self.facts.workload.starved()
+    /// The stall, unless one of these explains it.
+    fn unless(&self, excuses: &[&[Excuse]], stall: Finding) -> Finding {
+        let mut excuses = excuses.iter().copied().flatten();
+        // Without the threads, work cannot be ruled out.
+        if self.facts.process.threads().is_none() && excuses.clone().any(|e| e.is_a_burst()) {
+            return Finding::Blind("etcd's threads cannot be seen");
+        }
+        excuses.find(|excuse| excuse.holds(self)).map_or(stall, |excuse| Finding::Excused(*excuse))
+    }
+}
+
+impl Check {
+    const ALL: [Self; LIVENESS_CHECKS.len()] = [
+        Self::Process,
+        Self::Responsive,
+        Self::Raft,
+        Self::Apply,
+        Self::Disk,
+        Self::Defragmentation,
+        Self::Listener,
+        Self::Shutdown,
+    ];
+
+    fn find(self, moment: &Moment<'_>) -> Finding {
+        let contact = &moment.facts.contact;
+        match self {
+            Self::Process => rules::process(moment),
+            Self::Disk => rules::disk(moment),
+            Self::Shutdown => rules::shutdown(moment),
+            // etcd closes its listeners and ends its loops first.
+            _ if moment.stopping => Finding::Blind("etcd is stopping, which `shutdown` judges"),
+            Self::Listener => rules::listener(moment),
+            _ if contact.proven(moment.now) || moment.is_new(contact.proven_at) => {
+                Finding::Progress("a linearizable read has succeeded")
+            }
+            Self::Responsive => rules::responsive(moment),
+            Self::Raft => rules::raft(moment),
+            Self::Apply => rules::apply(moment),
+            Self::Defragmentation => rules::defragmentation(moment),
+        }
     }
 
-    /// Storage is moving data for etcd, however slowly. The device's own progress counts only in
-    /// bulk work, and only for a thread that waits in the kernel: at other times it hides a held
-    /// sync behind other files' writes. A device that cannot be seen gets the benefit of the doubt.
-    fn storage_moving(&self) -> bool {
-        let workload = &self.facts.workload;
-        let in_kernel = workload
-            .threads()
-            .is_some_and(|threads| threads.disk_calls.iter().any(|call| call.uninterruptible));
-        let device =
-            self.facts.storage.device_sectors.is_none() || workload.device_moving(self.now);
-        let reads_unknown = workload.latest().is_some_and(|process| process.read_bytes.is_none());
-        let in_bulk = workload.copying(self.now) || (in_kernel && (device || reads_unknown));
-        workload.reading() || (self.bulk && in_bulk)
-    }
-
-    /// etcd is in one long step, during which its loops and readers rightly wait.
-    fn in_long_step(&self) -> bool {
-        // A defragmentation waits, idle, for as long as anyone takes to download the database.
-        let waits_for_reader = self.facts.gauge(|m| m.defragmenting && m.sending_snapshot);
-        self.facts.workload.working_hard() || self.storage_moving() || waits_for_reader
+    fn timeout(self, timeouts: Timeouts, election: Duration) -> Duration {
+        match self {
+            Self::Raft => timeouts.stall.max(election * 3),
+            Self::Disk => timeouts.disk_stall,
+            // After closing a port, etcd may drain it and hand over the leadership, each for one of
+            // its request time-outs, and give its peers a few seconds. Only half need be seen idle.
+            Self::Shutdown => {
+                let request_timeout = Duration::from_secs(5) + election * 2;
+                (request_timeout * 2 + Duration::from_secs(3)) * 2
+            }
+            _ => timeouts.stall,
+        }
     }
 }
 
@@ -87,92 +143,52 @@ impl Moment<'_> {
 pub(super) struct Checks {
     timeouts: Timeouts,
     last_tick: Option<Duration>,
-    process: Clock,
-    responsive: Responsive,
-    raft: Raft,
-    apply: Clock,
-    disk: Disk,
+    oldest_call_since: Option<Duration>,
+    clocks: [Clock; LIVENESS_CHECKS.len()],
 }
 
 impl Checks {
     pub fn new(timeouts: Timeouts) -> Self {
-        Self {
-            timeouts,
-            last_tick: None,
-            process: Clock::default(),
-            responsive: Responsive::default(),
-            raft: Raft::default(),
-            apply: Clock::default(),
-            disk: Disk::default(),
-        }
+        Self { timeouts, last_tick: None, oldest_call_since: None, clocks: Default::default() }
     }
 
-    /// Looks for signs of life in an observation that `before` does not hold yet.
-    pub fn notice(&mut self, now: Duration, before: &Facts, observation: &Observation) {
-        match observation {
-            // A linearizable read that succeeds proves every loop at once.
-            Observation::Read(_, ReadOutcome::Answered { linearizable: true, .. }) => {
-                *self = Self { last_tick: self.last_tick, ..Self::new(self.timeouts) };
-            }
-            Observation::Metrics(page) => {
-                self.responsive = Responsive::default();
-                if let Some((last, at)) = before.metrics.as_ref().zip(before.metrics_at) {
-                    self.raft.compare(last, page, now.saturating_sub(at));
-                    apply::compare(&mut self.apply, last, page);
-                }
-            }
-            Observation::MetricsMissing
-            | Observation::Unobservable
-            | Observation::Read(_, ReadOutcome::Answered { .. }) => {
-                self.responsive = Responsive::default();
-            }
-            Observation::MetricsSilent => self.responsive.silent_at = Some(now),
-            _ => {}
-        }
-    }
-
-    pub fn tick(&mut self, now: Duration, facts: &Facts, bulk: bool, stopping: bool) {
-        let elapsed = self.last_tick.replace(now).map(|last| now.saturating_sub(last));
+    pub fn tick(&mut self, now: Duration, facts: &Facts, stopping: bool) {
+        let last_tick = self.last_tick.replace(now);
+        // Only time that was observed counts.
+        let elapsed = last_tick.map(|last| now.saturating_sub(last));
         let observed = elapsed.filter(|elapsed| *elapsed <= MAX_TICK).unwrap_or_default();
-        let moment = Moment { now, observed, facts, timeouts: self.timeouts, bulk };
-        process::tick(&mut self.process, &moment);
-        self.disk.tick(&moment);
-        // One step of a loop can be many calls: a database commit alone is two syncs.
-        if moment.disk_answered() {
-            for clock in [&mut self.responsive.clock, &mut self.raft.clock, &mut self.apply] {
-                clock.forgive_disk();
-            }
+        let oldest_call = facts.process.calls.first().map(|(_, since)| *since);
+        let oldest_call_ended =
+            std::mem::replace(&mut self.oldest_call_since, oldest_call) != oldest_call;
+        let moment = Moment { now, last_tick, facts, stopping, oldest_call_ended };
+        for (check, clock) in Check::ALL.into_iter().zip(&mut self.clocks) {
+            let timeout = check.timeout(self.timeouts, facts.election_timeout());
+            clock.advance(check.find(&moment), observed, timeout);
         }
-        if stopping {
-            // etcd closes its listeners and ends its loops first.
-            (self.responsive, self.raft, self.apply) = Default::default();
-        } else {
-            self.responsive.tick(&moment);
-            self.raft.tick(&moment);
-            apply::tick(&mut self.apply, &moment);
-        }
+    }
+
+    /// Whether any of these waits for progress, excused or not.
+    pub fn any_waits(&self, checks: &[Check]) -> bool {
+        checks.iter().any(|&check| self.clocks[check as usize].is_waiting())
     }
 
     /// A loop has been without progress for longer than sampling alone explains.
     pub fn suspect(&self) -> bool {
-        self.longest_in_a_loop() >= Duration::from_millis(1500)
+        let loops = [Check::Raft, Check::Apply, Check::Disk];
+        loops
+            .iter()
+            .any(|&check| self.clocks[check as usize].waited() > Duration::from_millis(1250))
     }
 
     pub fn at_rest(&self) -> bool {
-        (self.longest_in_a_loop() + self.process.total() + self.responsive.clock.total()).is_zero()
-    }
-
-    fn longest_in_a_loop(&self) -> Duration {
-        self.raft.clock.total().max(self.apply.total()).max(self.disk.longest())
+        !self.clocks.iter().any(Clock::has_evidence)
     }
 
     pub fn failures(&self) -> [Option<String>; LIVENESS_CHECKS.len()] {
-        [
-            self.process.failure(),
-            self.responsive.clock.failure(),
-            self.raft.clock.failure(),
-            self.apply.failure(),
-            self.disk.failure(),
-        ]
+        self.clocks.each_ref().map(Clock::failure)
+    }
+
+    pub fn statuses(&self) -> impl Iterator<Item = (String, CheckStatus)> {
+        LIVENESS_CHECKS.map(str::to_owned).into_iter().zip(self.clocks.iter().map(Clock::status))
     }
 }

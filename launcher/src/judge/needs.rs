@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use super::checks::Check::{Apply, Defragmentation, Raft, Responsive, Shutdown};
 use super::facts::within;
 use super::observation::{ReadKind, Role};
 use super::run::Run;
-use super::{Judge, Phase};
+use super::{Judge, Phase, Stop};
 
 const AT_ONCE: Duration = Duration::from_millis(200);
 const IN_DOUBT: Duration = Duration::from_millis(500);
@@ -18,6 +19,10 @@ const WITH_LOG: Duration = Duration::from_secs(60);
 pub struct Needs {
     /// Sample each thread, not only the process.
     pub threads: bool,
+    /// Look often whether all threads are asleep.
+    pub idleness: bool,
+    /// Look for a download that moves.
+    pub transfers: bool,
     /// Watch the data directory and its device.
     pub storage: bool,
     /// See whether the database is locked.
@@ -46,13 +51,18 @@ pub struct Cadence {
 impl Judge {
     /// What the observers should look at now.
     pub fn needs(&self) -> Needs {
-        let Run { facts, prompts, .. } = &self.run;
+        let Run { facts, prompts, checks, .. } = &self.run;
         let serving = facts.serving();
-        let healthy = facts.proven(self.now) && self.phase() == Phase::Serving;
+        let healthy = facts.contact.proven(self.now) && self.phase() == Phase::Serving;
+        let loop_waits = checks.any_waits(&[Responsive, Raft, Apply, Defragmentation]);
         let routine = if facts.log_heard { WITH_LOG } else { WITHOUT_LOG };
-        let metrics = if healthy && facts.metrics.is_some() && !facts.legacy {
+        let metrics = if healthy && facts.metrics().is_some() && !facts.contact.legacy {
             routine
-        } else if facts.legacy && self.phase() == Phase::Serving && !self.run.checks.suspect() {
+        } else if facts.contact.legacy
+            && self.phase() == Phase::Serving
+            && !loop_waits
+            && !facts.gauge(|m| m.backlog() > 0)
+        {
             WITHOUT_READYZ
         } else {
             IN_DOUBT
@@ -62,14 +72,19 @@ impl Judge {
         let settled =
             facts.role() == Some(Role::Voter) || (facts.log_heard && facts.role().is_some());
         let roster = match settled {
-            _ if !facts.loaded() || facts.roster_logged() => None,
+            _ if !facts.loaded() || facts.cluster.is_logged() => None,
             _ if lately(prompts.members_at) => Some(AT_ONCE),
             true => Some(routine),
             false => Some(Duration::from_secs(1)),
         };
-        let listeners = if lately(prompts.stop_at) { AT_ONCE } else { Duration::from_secs(1) };
+        let listeners = match facts.ports.latest.queues[..] {
+            _ if lately(prompts.stop_at) => AT_ONCE,
+            [] => Duration::from_secs(1),
+            _ => IN_DOUBT,
+        };
+        let may_download = facts.gauge(|m| m.downloads > 0) || facts.contact.is_silent(self.now);
         // Without /readyz, asking costs a raft entry.
-        let alarms = match (facts.legacy, facts.log_heard) {
+        let alarms = match (facts.contact.legacy, facts.log_heard) {
             _ if !serving => None,
             (true, true) => None,
             (true, false) => Some(WITH_LOG),
@@ -77,7 +92,9 @@ impl Judge {
         };
         let started = u64::from(serving);
         Needs {
-            threads: !facts.proven(self.now),
+            threads: !facts.contact.proven(self.now) || self.phase() == Phase::Stopping,
+            idleness: loop_waits || checks.any_waits(&[Shutdown]),
+            transfers: loop_waits && may_download,
             storage: facts.in_bulk_work(),
             lock: !facts.loaded(),
             read: self.next_read(),
@@ -92,14 +109,15 @@ impl Judge {
     fn next_read(&self) -> Option<ReadKind> {
         let facts = &self.run.facts;
         let blocked = facts.gauge(|m| m.defragmenting || m.applying_snapshot);
-        if !facts.serving() || blocked || self.phase() == Phase::Stopping {
+        let stopping = self.stop == Stop::Signalled || facts.ports.closed_at.is_some();
+        if !facts.serving() || blocked || stopping {
             return None;
         }
         let may_pass = facts.has_quorum(self.now) != Some(false);
-        if facts.legacy {
+        if facts.contact.legacy {
             let in_doubt = self.run.checks.suspect()
-                || facts.read_timed_out
-                || (facts.only_voter() && facts.failing_proposals);
+                || facts.contact.read_timed_out
+                || (facts.only_voter() && facts.raft.failing_proposals);
             let needs_proof = self.promotion_wanted && self.phase() == Phase::Learner;
             return (may_pass && (in_doubt || needs_proof)).then_some(ReadKind::RaftWrite);
         }

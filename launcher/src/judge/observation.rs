@@ -1,7 +1,8 @@
 //! What observers tell the judge. These types are also the `--record` format: add fields with a
-//! default, and never rename or remove one.
+//! default, and never rename one. A new kind of observation needs a new version of the format.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,8 @@ pub enum Observation {
     Alarms(Vec<Alarm>),
     /// The data directory and its device.
     Storage(Storage),
+    /// etcd's sockets and descriptors. It holds until the next.
+    Sockets(Sockets),
     /// A marker in etcd's log.
     Hint(Hint),
     /// etcd sent `READY=1`, or its client port has answered.
@@ -69,6 +72,8 @@ pub enum Observation {
     Compared(Option<String>),
     /// The launcher was asked to stop.
     StopRequested,
+    /// The launcher has passed that on to etcd.
+    Signalled,
 }
 
 /// The settings that the judge needs.
@@ -93,8 +98,6 @@ pub struct Process {
     pub cpu_ms: u64,
     /// Bytes fetched from storage.
     pub read_bytes: Option<u64>,
-    /// Bytes sent to storage.
-    pub write_bytes: Option<u64>,
     /// Bytes read or mapped, from the page cache too.
     pub loaded_bytes: Option<u64>,
     /// The database is open and its lock is not held.
@@ -113,8 +116,8 @@ pub struct Threads {
     pub runnable: bool,
     /// How often they have been scheduled.
     pub runs: Option<u64>,
-    /// How long they have waited for a CPU.
-    pub wait_ms: Option<u64>,
+    /// How many quick looks since the last sample found all of them asleep. None if none was made.
+    pub asleep: Option<u32>,
     /// Those that wait on storage.
     pub disk_calls: Vec<DiskCall>,
 }
@@ -167,8 +170,12 @@ pub struct Metrics {
     pub receiving_snapshot: bool,
     /// A snapshot is being applied.
     pub applying_snapshot: bool,
-    /// A peer or a client is being sent the database.
+    /// A peer is being sent the database. In format 1, a client counts too.
     pub sending_snapshot: bool,
+    /// How many clients are downloading the database.
+    pub downloads: u64,
+    /// The pieces of it that clients have been sent.
+    pub download_messages: u64,
     /// Traffic with each peer, by member ID.
     pub peers: BTreeMap<u64, Peer>,
 }
@@ -269,6 +276,46 @@ pub struct Storage {
     pub received_bytes: Option<u64>,
     /// Sectors that the block devices have read or written, for anyone.
     pub device_sectors: Option<u64>,
+}
+
+/// What is unusual about etcd's sockets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sockets {
+    /// The kernel does not list them.
+    pub unseen: bool,
+    /// The listeners on which connections wait.
+    pub queues: Vec<Queue>,
+    /// Counted only while something waits.
+    pub descriptors: Option<Descriptors>,
+    /// What waits in the sockets of clients that read more slowly than etcd sends.
+    pub backed_up_bytes: Option<u64>,
+    /// How far etcd's descriptors have read the database.
+    pub download_position: Option<u64>,
+}
+
+/// Connections that the kernel has made, and etcd has not accepted yet.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queue {
+    /// The listener's.
+    pub address: SocketAddr,
+    /// It is a client port.
+    pub for_clients: bool,
+    /// How many there are.
+    pub waiting: u32,
+    /// Grows when etcd is seen to have accepted one.
+    pub accepted: u64,
+}
+
+/// etcd's file descriptors.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Descriptors {
+    /// How many are open.
+    pub open: u64,
+    /// How many may be.
+    pub limit: u64,
+    /// The limit when etcd began to serve.
+    pub first_limit: u64,
 }
 
 /// Markers in etcd's log. Clients can forge some, so each only prompts a look, or soon lapses.

@@ -64,7 +64,7 @@ impl fmt::Display for Phase {
 /// The phase of a spawned etcd that nobody has asked to stop, with the reason.
 pub(super) fn of(facts: &Facts, now: Duration) -> (Phase, String) {
     let serving = facts.serving();
-    let (phase, reason) = if facts.closing {
+    let (phase, reason) = if facts.ports.closed_at.is_some() {
         (Phase::Stopping, "etcd has begun to stop")
     } else if facts.gauge(|m| m.defragmenting) {
         (Phase::Defragmenting, "rewriting the database")
@@ -72,9 +72,9 @@ pub(super) fn of(facts: &Facts, now: Duration) -> (Phase, String) {
         (Phase::CatchingUp, "applying a snapshot")
     } else if facts.gauge(|m| m.receiving_snapshot) {
         (Phase::CatchingUp, "receiving a snapshot")
-    } else if !serving && facts.workload.waits_for_lock() {
+    } else if !serving && facts.process.waits_for_lock() {
         (Phase::WaitingForLock, "another process holds the database lock")
-    } else if !serving && !facts.raft_started {
+    } else if !facts.loaded() {
         match facts.member {
             Some(_) => (Phase::Loading, "opening the database and the log, or looking for peers"),
             None => (Phase::Loading, "waiting for etcd to start"),
@@ -107,17 +107,17 @@ pub(super) fn no_leader(facts: &Facts) -> String {
 
 /// What can be counted in this phase.
 pub(super) fn progress(facts: &Facts, phase: Phase) -> Option<Progress> {
-    let entries_left = facts.metrics.as_ref().map(|metrics| metrics.backlog());
-    let bytes_read = facts.workload.latest().and_then(|process| process.loaded_bytes);
+    let entries_left = facts.metrics().map(|metrics| metrics.backlog());
+    let bytes_read = facts.process.latest.as_ref().and_then(|process| process.loaded_bytes);
     let none = Progress::default();
     let progress = match phase {
         Phase::Loading => Progress { bytes_read, entries_left, ..none },
-        Phase::Defragmenting => Progress { bytes_copied: facts.storage.copied_bytes, ..none },
+        Phase::Defragmenting => Progress { bytes_copied: facts.store.files.copied_bytes, ..none },
         Phase::CatchingUp if facts.gauge(|m| m.applying_snapshot) => {
             Progress { bytes_read, entries_left, ..none }
         }
         Phase::CatchingUp if facts.gauge(|m| m.receiving_snapshot) => {
-            Progress { bytes_received: facts.storage.received_bytes, ..none }
+            Progress { bytes_received: facts.store.files.received_bytes, ..none }
         }
         Phase::CatchingUp | Phase::Learner => Progress { entries_left, ..none },
         _ => none,

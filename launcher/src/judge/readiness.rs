@@ -35,7 +35,7 @@ impl Judge {
             self.serializable_read(),
             self.linearizable_read(),
             self.non_learner(),
-            require(!facts.alarms.contains(&Alarm::Corrupt), "the CORRUPT alarm is raised"),
+            require(!facts.store.alarms.contains(&Alarm::Corrupt), "the CORRUPT alarm is raised"),
             require(!facts.gauge(|m| m.defragmenting), "the database is being defragmented"),
             require(self.phase() != Phase::Stopping, "the member is stopping"),
         ];
@@ -44,7 +44,7 @@ impl Judge {
 
     fn serving(&self, stuck: Option<&str>) -> Outcome {
         let facts = &self.run.facts;
-        match (stuck, &facts.compared) {
+        match (stuck, &facts.cluster.compared) {
             (Some(reason), _) => Err(reason.to_owned()),
             _ if !facts.serving() => Err(format!("{}: {}", self.phase(), self.reason)),
             (None, Some(Some(difference))) => Err(difference.clone()),
@@ -56,17 +56,20 @@ impl Judge {
     }
 
     /// What the launcher cannot observe is a warning, and no reason to keep clients away.
-    fn recent(&self, evidence: Option<Duration>) -> Outcome {
+    fn recent(&self, evidence: Option<Duration>, what: &str) -> Outcome {
         require(self.run.facts.serving(), "etcd is not serving yet")?;
         let is_recent = within(evidence, EVIDENCE_LIFETIME, self.now);
-        require(is_recent || self.run.facts.is_unobserved(self.now), "no read has finished lately")
+        require(
+            is_recent || self.run.facts.contact.is_unobserved(self.now),
+            &format!("etcd has not answered {what} lately"),
+        )
     }
 
     fn serializable_read(&self) -> Outcome {
-        if !self.run.facts.legacy {
-            return self.recent(self.run.facts.local_read_at);
+        if !self.run.facts.contact.legacy {
+            return self.recent(self.run.facts.contact.local_read_at(), "a local read");
         }
-        self.recent(self.run.facts.metrics_at)?;
+        self.recent(self.run.facts.contact.page_at(), "a request for its metrics")?;
         require(!self.run.facts.gauge(|m| m.applying_snapshot), "a snapshot is being applied")
     }
 
@@ -75,11 +78,11 @@ impl Judge {
         if facts.has_quorum(self.now) == Some(false) {
             return Err(phase::no_leader(facts));
         }
-        if !facts.legacy {
-            return self.recent(facts.proven_at);
+        if !facts.contact.legacy {
+            return self.recent(facts.contact.proven_at, "a linearizable read");
         }
         // Without /readyz a read costs a raft entry, so a leader and no suspicion stand in for it.
-        self.recent(facts.metrics_at)?;
+        self.recent(facts.contact.page_at(), "a request for its metrics")?;
         require(!self.run.checks.suspect(), "etcd is not making progress")
     }
 
@@ -87,9 +90,10 @@ impl Judge {
         match self.run.facts.role() {
             Some(role) => require(role == Role::Voter, "this member is a learner"),
             // A role that nothing can tell must not keep a voter out of service for ever.
-            None => {
-                require(self.run.facts.role_without_roster.is_some(), "the role is not known yet")
-            }
+            None => require(
+                self.run.facts.cluster.role_without_roster.is_some(),
+                "the role is not known yet",
+            ),
         }
     }
 }

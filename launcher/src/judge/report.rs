@@ -1,8 +1,9 @@
 //! All that the judge concludes, as of one moment. Whoever wants state reads this.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::status::Status;
+use super::status::{CheckState, Status};
 use super::{LIVENESS_CHECKS, Phase, READINESS_CHECKS};
 
 /// One check's result.
@@ -52,6 +53,10 @@ pub struct Report {
     pub readiness: [Verdict; READINESS_CHECKS.len()],
     /// Why the member is stuck, if it is.
     pub stuck: Option<String>,
+    /// The checks that have been other than ok for long enough to be worth a line, with the reason.
+    pub notable: BTreeMap<String, (CheckState, String)>,
+    /// etcd has begun to stop, whoever asked it to.
+    pub stopping: bool,
     /// No check has any evidence of a stall.
     pub at_rest: bool,
     /// etcd has finished loading, with or without a quorum.
@@ -82,6 +87,18 @@ impl Report {
             current.seconds = status.phase_seconds;
         }
         status
+    }
+
+    /// Each check whose notable state differs from `before`, with that state and its reason.
+    pub fn changed_checks<'a>(&'a self, before: &Self) -> Vec<(&'static str, CheckState, &'a str)> {
+        let changed = |check: &&str| self.notable.get(*check) != before.notable.get(*check);
+        let state = |check: &'static str| match self.notable.get(check) {
+            Some((state, reason)) => (check, *state, reason.as_str()),
+            None => {
+                (check, self.status.checks[check].state, self.status.checks[check].reason.as_str())
+            }
+        };
+        LIVENESS_CHECKS.into_iter().filter(changed).map(state).collect()
     }
 
     /// The time spent in a phase.

@@ -7,6 +7,7 @@ use super::Timeouts;
 use super::checks::Checks;
 use super::facts::Facts;
 use super::observation::{Hint, Observation, Role};
+use super::shown::Shown;
 
 #[derive(Clone, Debug)]
 pub(super) struct Run {
@@ -14,6 +15,7 @@ pub(super) struct Run {
     pub pid: Option<i32>,
     pub facts: Facts,
     pub checks: Checks,
+    pub shown: Shown,
     pub prompts: Prompts,
     pub warnings: BTreeMap<String, String>,
     /// Seen as a learner, and not only in a replay of its own history.
@@ -31,12 +33,19 @@ pub(super) struct Prompts {
 
 impl Run {
     pub fn new(pid: Option<i32>, timeouts: Timeouts) -> Self {
-        let (facts, prompts, warnings) = Default::default();
-        Self { pid, facts, checks: Checks::new(timeouts), prompts, warnings, was_learner: false }
+        let (facts, shown, prompts, warnings) = Default::default();
+        Self {
+            pid,
+            facts,
+            checks: Checks::new(timeouts),
+            shown,
+            prompts,
+            warnings,
+            was_learner: false,
+        }
     }
 
-    pub fn observe(&mut self, now: Duration, observation: &Observation, stop_requested: bool) {
-        self.checks.notice(now, &self.facts, observation);
+    pub fn observe(&mut self, now: Duration, observation: &Observation, signalled: bool) {
         self.facts.learn(now, observation);
         match observation {
             Observation::Hint(Hint::AlarmChanged) => self.prompts.alarms += 1,
@@ -44,8 +53,9 @@ impl Run {
             Observation::Hint(Hint::MembersChanged) => self.prompts.members_at = Some(now),
             Observation::Hint(Hint::Stopping) => self.prompts.stop_at = Some(now),
             Observation::Tick(_) => {
-                let stopping = stop_requested || self.facts.closing;
-                self.checks.tick(now, &self.facts, self.facts.in_bulk_work(), stopping);
+                let stopping = signalled || self.facts.ports.closed_at.is_some();
+                self.checks.tick(now, &self.facts, stopping);
+                self.shown.follow(now, self.checks.statuses());
             }
             _ => {}
         }

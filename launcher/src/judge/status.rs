@@ -1,5 +1,7 @@
 //! The body of `/status`. Its keys are a public interface. What is not known is null.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Phase;
@@ -18,6 +20,12 @@ pub struct Status {
     pub live: bool,
     /// Whether `/readyz` passes.
     pub ready: bool,
+    /// What each check of `/livez` concludes. An older launcher does not say.
+    #[serde(default)]
+    pub checks: BTreeMap<String, CheckStatus>,
+    /// Why `/readyz` fails.
+    #[serde(default)]
+    pub unready: Vec<String>,
     /// The process.
     pub etcd: Etcd,
     /// This member.
@@ -32,6 +40,39 @@ pub struct Status {
     pub warnings: Vec<String>,
     /// The latest phases, ending with the current one.
     pub timeline: Vec<Span>,
+}
+
+/// What one check of `/livez` concludes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckStatus {
+    /// In one word.
+    pub state: CheckState,
+    /// Why.
+    pub reason: String,
+    /// How long it has waited for progress.
+    pub seconds: f64,
+}
+
+/// The state of a check. Only `Stuck` fails it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckState {
+    /// There is progress, or nothing waits.
+    Ok,
+    /// There is no progress, for a known reason.
+    Excused,
+    /// There is none, for no known reason, and the time-out runs.
+    Suspect,
+    /// The time-out has passed.
+    Stuck,
+    /// The launcher cannot tell.
+    Blind,
+}
+
+impl std::fmt::Display for CheckState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// The etcd process.

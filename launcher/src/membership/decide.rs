@@ -1,4 +1,5 @@
 //! What a member without data should do, given what the cluster's members say. No I/O.
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use crate::settings::{Settings, Url};
 

@@ -24,6 +24,9 @@ pub fn log(before: &Report, after: &Report) {
         // Before etcd runs, the reason is all that tells what stands in the way.
         info!(%phase, reason = reason(), at_ms, "still waiting");
     }
+    for (check, state, reason) in after.changed_checks(before) {
+        info!(check, %state, reason = one_line(reason), at_ms, "check changed");
+    }
     match Verdict::failed(&after.liveness) {
         checks if checks == Verdict::failed(&before.liveness) => {}
         checks if checks.is_empty() => info!(at_ms, "live again"),

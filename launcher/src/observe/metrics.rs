@@ -32,7 +32,7 @@ impl Scanner {
     /// None if the page was not etcd's.
     pub fn finish(mut self) -> Option<Metrics> {
         self.end_line();
-        self.metrics.sending_snapshot |= self.downloads_started > self.downloads_ended;
+        self.metrics.downloads = self.downloads_started.saturating_sub(self.downloads_ended);
         self.is_etcd.then_some(self.metrics)
     }
 
@@ -79,6 +79,7 @@ impl Scanner {
                 self.peer(sample.id("To")?)?.send_failures = count()?;
             }
             "grpc_server_started_total" if is_download() => self.downloads_started = count()?,
+            "grpc_server_msg_sent_total" if is_download() => metrics.download_messages = count()?,
             "grpc_server_handled_total" if is_download() => {
                 self.downloads_ended = self.downloads_ended.saturating_add(count()?);
             }

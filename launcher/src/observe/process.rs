@@ -1,8 +1,11 @@
 //! Samples etcd's process twice a second. Each sample is the judge's tick.
 
+mod idleness;
+
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::time::Instant;
 use std::{fs, io, thread};
 
 use tokio::sync::oneshot;
@@ -31,13 +34,20 @@ pub async fn watch(proc: Option<Proc>, feed: Feed) {
     let mut sampler =
         proc.map(|proc| Sampler { proc, feed: feed.clone(), missing: BTreeSet::new() });
     let sample = move || {
+        let mut asleep = None;
         loop {
-            let sample = sampler.as_mut().and_then(|s| s.process(feed.needs()));
+            let mut sample = sampler.as_mut().and_then(|s| s.process(feed.needs()));
             if wanted.is_closed() {
                 return;
             }
+            if let Some(threads) = sample.as_mut().and_then(|sample| sample.threads.as_mut()) {
+                threads.asleep = asleep;
+            }
             feed.tell(Observation::Tick(sample));
-            thread::sleep(TICK);
+            let next = Instant::now() + TICK;
+            let watched = sampler.as_ref().filter(|_| feed.needs().idleness);
+            asleep = watched.map(|sampler| idleness::count_asleep(&sampler.proc, next));
+            thread::sleep(next.saturating_duration_since(Instant::now()));
         }
     };
     thread::Builder::new().name("proc".into()).spawn(sample).expect("the sampler starts");
@@ -65,7 +75,6 @@ impl Sampler {
         }
         let io = io.unwrap_or_default();
         process.read_bytes = parse::field(&io, "read_bytes:");
-        process.write_bytes = parse::field(&io, "write_bytes:");
         if needs.storage {
             let mapped_pages =
                 self.proc.read("statm").ok().and_then(|text| parse::column(&text, 2));
@@ -85,7 +94,7 @@ impl Sampler {
 
     fn threads(&mut self) -> Option<Threads> {
         let mut threads = Threads::default();
-        let (mut all_traced, mut wait_ns) = (true, None);
+        let mut all_traced = true;
         for entry in fs::read_dir(self.proc.path("task")).ok()?.flatten() {
             let Some(id) = entry.file_name().to_str().and_then(|id| id.parse().ok()) else {
                 continue;
@@ -102,9 +111,8 @@ impl Sampler {
             threads.stopped |= stat.state == 'T';
             threads.runnable |= stat.state == 'R';
             all_traced &= stat.state == 't';
-            let schedule = schedstat.ok().and_then(|text| parse::schedstat(&text));
-            if let Some((waited, runs)) = schedule {
-                *wait_ns.get_or_insert(0) += waited;
+            let runs = schedstat.ok().and_then(|text| parse::schedstat(&text));
+            if let Some(runs) = runs {
                 *threads.runs.get_or_insert(0) += runs;
             }
             if syscall.as_ref().is_err_and(|error| !is_gone(error)) {
@@ -113,7 +121,6 @@ impl Sampler {
             let on_file = syscall.ok().and_then(|text| self.call_on_data_file(&text));
             if stat.state == 'D' || (on_file.is_some() && stat.state != 'R') {
                 let (call, file) = on_file.unzip();
-                let runs = schedule.map(|(_, runs)| runs);
                 let uninterruptible = stat.state == 'D';
                 threads.disk_calls.push(DiskCall { thread: id, runs, call, file, uninterruptible });
             }
@@ -122,7 +129,6 @@ impl Sampler {
             self.report_missing("schedstat", "`disk` is off");
         }
         threads.stopped |= all_traced && threads.runs.is_some();
-        threads.wait_ms = wait_ns.map(|ns: u64| ns / 1_000_000);
         Some(threads)
     }
 

@@ -3,6 +3,7 @@
 mod family;
 pub mod parse;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
@@ -142,12 +143,29 @@ impl Proc {
         self.access::<Vec<_>>("fd", list).unwrap_or_default().into_iter()
     }
 
-    /// The TCP addresses that the process listens on.
-    pub fn listeners(&self) -> Vec<SocketAddr> {
+    pub fn descriptor_count(&self) -> Option<u64> {
+        let count = |path: &Path| match fs::metadata(path)?.len() {
+            // Kernels before 6.2 do not give it as the size.
+            0 => Ok(fs::read_dir(path)?.count() as u64),
+            size => Ok(size),
+        };
+        self.access("fd", count).ok()
+    }
+
+    pub fn descriptor_limit(&self) -> Option<u64> {
+        parse::field(&self.read("limits").ok()?, "Max open files")
+    }
+
+    pub fn socket_inodes(&self) -> BTreeSet<u64> {
         let inode = |(_, target): (_, PathBuf)| {
             target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
         };
-        let own: Vec<u64> = self.descriptors().filter_map(inode).collect();
+        self.descriptors().filter_map(inode).collect()
+    }
+
+    /// The TCP addresses that the process listens on.
+    pub fn listeners(&self) -> Vec<SocketAddr> {
+        let own = self.socket_inodes();
         let tables =
             ["net/tcp", "net/tcp6"].into_iter().flat_map(|table| File::open(self.path(table)));
         let listening = tables.flat_map(|table| {

@@ -1,21 +1,18 @@
-//! etcd's listening sockets: which port it picked for the added one, and whether they stay open.
+//! etcd's listening sockets: which port it picked for the added one, and what becomes of them.
 
 mod diag;
+mod queues;
 
-use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::StatusCode;
 
-use self::diag::{Diag, Listening};
+pub use self::queues::watch;
+use super::Feed;
 use super::procfs::Proc;
-use super::run::Subject;
-use super::{Feed, Pacer};
 use crate::http::{Client, Endpoint};
 use crate::judge::TICK;
-use crate::judge::observation::Observation;
 use crate::settings::{Settings, Url};
 
 /// Go listens on both families for a wildcard of either.
@@ -58,31 +55,5 @@ pub async fn find_added(proc: &Proc, settings: &Settings, feed: &Feed) -> Option
         }
         tokio::time::sleep(pause).await;
         pause = TICK.min(pause * 5 / 4);
-    }
-}
-
-/// A serving etcd closes a listener only to stop, and that is the first thing that it does.
-pub async fn watch(subject: Arc<Subject>) {
-    let mut pacer = Pacer::new(&subject.feed, |needs| needs.listeners);
-    let Ok(diag) = Diag::open() else { return };
-    let look = |families: &[bool]| -> io::Result<Vec<Listening>> {
-        let mut all = Vec::new();
-        for &ipv6 in families {
-            all.extend(diag.listeners(ipv6)?);
-        }
-        all.retain(|listener| is_named(&subject.settings, &listener.address));
-        Ok(all)
-    };
-    pacer.next().await;
-    // A kernel may lack either family.
-    let known: Vec<_> =
-        [false, true].into_iter().flat_map(|ipv6| look(&[ipv6])).flatten().collect();
-    let mut families: Vec<_> = known.iter().map(|listener| listener.address.is_ipv6()).collect();
-    families.dedup();
-    while let Ok(open) = look(&families) {
-        if known.iter().any(|first| open.iter().all(|now| now.inode != first.inode)) {
-            return subject.feed.tell(Observation::Closing);
-        }
-        pacer.next().await;
     }
 }

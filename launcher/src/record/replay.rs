@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{FORMAT, Header, Line, VERSION};
 use crate::judge::observation::{Hint, Observation};
+use crate::judge::status::CheckState;
 use crate::judge::{Judge, Phase, Report, Timeouts, Verdict};
 
 /// Real lines are under 2 kB.
@@ -38,6 +39,10 @@ pub struct Change {
     pub not_ready: Vec<&'static str>,
     /// The reason, as in `/status`.
     pub reason: String,
+    /// The checks whose state has changed, with that state and its reason.
+    pub checks: Vec<(&'static str, CheckState, String)>,
+    /// Why `/readyz` fails.
+    pub unready: Vec<String>,
 }
 
 /// Why a file cannot be replayed.
@@ -66,7 +71,7 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
         stall: Duration::from_millis(header.stall_timeout_ms),
         disk_stall: Duration::from_millis(header.disk_stall_timeout_ms),
     });
-    let mut replay = Replay::default();
+    let (mut replay, mut before) = (Replay::default(), judge.report());
     for number in 2.. {
         line.clear();
         if recording.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)? == 0 {
@@ -78,7 +83,9 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
                 replay.lost = replay.lost.saturating_add(lost.unwrap_or_default());
                 judge.observe(replay.end, &migrated(seen, header.version));
                 if at_ms >= header.from_ms {
-                    replay.note(judge.report());
+                    let report = judge.report();
+                    replay.note(&before, &report);
+                    before = report;
                 }
             }
             Err(_) if line.trim_ascii().is_empty() => {}
@@ -90,9 +97,11 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
 }
 
 /// Version 1 has no observation of etcd's listeners. There, its log was the only sign of a stop.
+/// Nor does it say when a requested stop reached etcd.
 fn migrated(seen: Observation, version: u32) -> Observation {
     match seen {
         Observation::Hint(Hint::Stopping | Hint::Removed) if version == 1 => Observation::Closing,
+        Observation::StopRequested if version == 1 => Observation::Signalled,
         seen => seen,
     }
 }
@@ -116,16 +125,19 @@ fn read_header(line: &[u8]) -> Result<Header, ReplayError> {
 }
 
 impl Replay {
-    fn note(&mut self, report: Report) {
-        let phase = report.status.phase;
+    fn note(&mut self, before: &Report, report: &Report) {
+        let (phase, status) = (report.status.phase, &report.status);
         let not_live = Verdict::failed(&report.liveness);
         let not_ready = Verdict::failed(&report.readiness);
+        let changed = report.changed_checks(before).into_iter();
+        let checks: Vec<_> =
+            changed.map(|(check, state, why)| (check, state, why.to_owned())).collect();
         let same = |last: &Change| {
             last.phase == phase && last.not_live == not_live && last.not_ready == not_ready
         };
-        if report.has_begun() && !self.changes.last().is_some_and(same) {
-            let reason = report.status.reason;
-            self.changes.push(Change { at: self.end, phase, not_live, not_ready, reason });
+        if report.has_begun() && !(checks.is_empty() && self.changes.last().is_some_and(same)) {
+            let (at, reason, unready) = (self.end, status.reason.clone(), status.unready.clone());
+            self.changes.push(Change { at, phase, not_live, not_ready, reason, checks, unready });
         }
     }
 }

@@ -90,7 +90,9 @@ impl Supervisor {
                 }
             }
             let now = self.monitor.uptime.now();
-            let stuck = self.monitor.feed.report().stuck.clone();
+            let report = self.monitor.feed.report();
+            let stuck = report.stuck.clone();
+            self.lifecycle.note_own_stop(report.stopping);
             match self.lifecycle.poll(now, stuck.is_some()) {
                 Some(Action::Abandon) => break None,
                 Some(action) => self.act(action, stuck),
@@ -233,7 +235,6 @@ impl Supervisor {
     }
 
     fn request_stop(&mut self, signal: Signal) {
-        // From before the request, because a stopping member is excused from some checks.
         let (now, stuck) = (self.monitor.uptime.now(), self.monitor.feed.report().stuck.clone());
         self.stop_signal.get_or_insert(signal);
         self.lifecycle.request_stop(now);
@@ -268,6 +269,7 @@ impl Supervisor {
         match action {
             Action::Terminate => {
                 self.served_when_signalled = self.monitor.feed.report().serving;
+                self.monitor.observe(&Observation::Signalled);
                 self.send(Signal::SIGTERM);
                 self.send(Signal::SIGCONT);
             }

@@ -1,6 +1,7 @@
 //! Looks through the programs that only run their arguments, such as `nice`. No I/O.
 //!
 //! An option that is not listed here makes the command opaque, which is always safe.
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -1,4 +1,5 @@
 //! Decides what systemd is told, and when. No I/O and no clock.
+#![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::time::Duration;
 

@@ -99,8 +99,7 @@ proptest! {
 
 #[test]
 fn control_etcds_own_words_in_json_are_taken() {
-    for message in [MESSAGES[0], MESSAGES[4]] {
-        let markers = markers(&Format::Json.record(message, ""), usize::MAX);
-        assert_ne!(verdicts(&markers), verdicts(&[]), "{message}");
-    }
+    let said = |message| markers(&Format::Json.record(message, ""), usize::MAX);
+    assert_eq!(said(MESSAGES[0]), [Observation::Hint(Hint::Removed)]);
+    assert_ne!(verdicts(&said(MESSAGES[4])), verdicts(&[]));
 }

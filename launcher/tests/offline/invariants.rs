@@ -8,11 +8,20 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::model::Condition::{self, *};
-use crate::model::{Model, TIMEOUTS};
+use crate::model::{Clients, Model, TIMEOUTS};
 use crate::rules::STALLS;
 
 fn what_peers_do() -> impl Strategy<Value = Condition> {
-    select(&[Healthy, PeersKilled, PeersFrozen, LongElection, DefragmentationBehindDownload][..])
+    select(
+        &[
+            Healthy,
+            PeersKilled,
+            PeersFrozen,
+            LongElection,
+            AnswersHeldUp,
+            DefragmentationBehindPeer,
+        ][..],
+    )
 }
 
 fn slow_progress() -> impl Strategy<Value = Condition> {
@@ -21,14 +30,21 @@ fn slow_progress() -> impl Strategy<Value = Condition> {
         HugeDeleteUnderCpuQuota,
         HugeDeleteOnSlowDisk,
         Throttled,
+        PortFull,
+        PortFlooded,
         DefragmentationInOneLongSync,
     ];
     // Just under the disk time-out and the stall time-out.
     prop_oneof![
         (2..78u32).prop_map(SlowSyncs),
         (2..18u32).prop_map(SlowApply),
+        (2..18u32).prop_map(DefragmentationBehindDownload),
         select(long_steps.to_vec())
     ]
+}
+
+fn clients() -> impl Strategy<Value = Clients> {
+    prop_oneof![Just(Clients::None), Just(Clients::Listing), (1..9u32).prop_map(Clients::Busy)]
 }
 
 fn stall() -> impl Strategy<Value = Condition> {
@@ -41,17 +57,21 @@ proptest! {
     #[test]
     fn nothing_that_only_peers_do_fails_liveness(
         election_timeout_ms in 1000..6000u64,
+        clients in clients(),
         history in vec((what_peers_do(), 1..150u32), 1..8),
     ) {
         let mut model = Model::serving(election_timeout_ms);
+        model.clients = clients;
         history.into_iter().for_each(|(condition, ticks)| model.live_through(condition, ticks));
     }
 
     #[test]
     fn steady_progress_however_slow_never_fails_liveness(
         history in vec((slow_progress(), 1..300u32, 0..4u32), 1..5),
+        clients in clients(),
     ) {
         let mut model = Model::serving(1000);
+        model.clients = clients;
         for (condition, ticks, healthy_ticks) in history {
             model.live_through(condition, ticks);
             // The step that was under way ends.

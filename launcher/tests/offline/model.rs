@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use etcd_launcher::judge::observation::{
-    DiskCall, Member, Metrics, Observation, Peer, Process, ReadKind, ReadOutcome, Roster, Storage,
-    Threads,
+    Descriptors, DiskCall, Member, Metrics, Observation, Peer, Process, Queue, ReadKind,
+    ReadOutcome, Roster, Sockets, Storage, Threads,
 };
-use etcd_launcher::judge::{Judge, TICK, Timeouts, Verdict};
+use etcd_launcher::judge::{ASLEEP_LOOKS, Judge, TICK, Timeouts, Verdict};
 
 pub const TIMEOUTS: Timeouts =
     Timeouts { stall: Duration::from_secs(10), disk_stall: Duration::from_secs(40) };
@@ -22,7 +22,15 @@ pub enum Condition {
     /// Hears a peer that never answers its votes.
     LongElection,
     /// Waits, idle, for a peer to finish fetching the database.
-    DefragmentationBehindDownload,
+    DefragmentationBehindPeer,
+    /// The same behind a client, who takes a piece every so many ticks.
+    DefragmentationBehindDownload(u32),
+    /// Hears a peer, to which only one of its two streams is open. Its answers hang in a proxy.
+    AnswersHeldUp,
+    /// Connections wait, because etcd has all the clients that it takes.
+    PortFull,
+    /// Connections wait, although etcd accepts as fast as it can.
+    PortFlooded,
     /// Each WAL sync takes this many ticks.
     SlowSyncs(u32),
     /// One entry is applied every so many ticks.
@@ -39,11 +47,24 @@ pub enum Condition {
     ApplyDead,
     SyncHeld,
     DefragmentationOnFrozenDisk,
+    DefragmentationBehindStoppedDownload,
+    AcceptLoopDead,
+}
+
+/// What clients add to any condition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Clients {
+    None,
+    /// Enough to use half a core. In one tick out of so many, etcd is never seen idle.
+    Busy(u32),
+    /// A large list that runs for a fifth of each half of the time-out.
+    Listing,
 }
 
 pub struct Model {
     pub judge: Judge,
     pub now: Duration,
+    pub clients: Clients,
     pub seen: Vec<(Duration, Observation)>,
     page: Metrics,
     process: Process,
@@ -57,6 +78,7 @@ impl Model {
         let mut model = Self {
             judge: Judge::new(TIMEOUTS),
             now: Duration::ZERO,
+            clients: Clients::None,
             seen: Vec::new(),
             page: Metrics {
                 version: Some("3.5.30".into()),
@@ -64,7 +86,7 @@ impl Model {
                 peers,
                 ..Metrics::default()
             },
-            process: Process { read_bytes: Some(0), write_bytes: Some(0), ..Process::default() },
+            process: Process { read_bytes: Some(0), ..Process::default() },
             runs: 1,
             sectors: 0,
         };
@@ -111,8 +133,21 @@ impl Model {
         use Condition::*;
         self.now += TICK;
         self.advance_page(condition, tick);
-        let threads = self.advance_process(condition, tick);
+        let mut threads = self.advance_process(condition, tick);
         let needs = self.judge.needs();
+        let burst = match self.clients {
+            Clients::None => false,
+            Clients::Busy(period) => tick.is_multiple_of(period),
+            Clients::Listing => tick % 10 >= 8,
+        };
+        let never_idle =
+            burst || threads.runnable || threads.stopped || !threads.disk_calls.is_empty();
+        threads.asleep = needs.idleness.then_some(if never_idle { 0 } else { ASLEEP_LOOKS });
+        if self.clients != Clients::None && !threads.stopped {
+            self.process.cpu_ms += 250;
+            threads.runnable |= burst || tick.is_multiple_of(2);
+        }
+        self.show(Observation::Sockets(sockets(condition, tick)));
         let threads = (needs.threads || threads.stopped).then_some(threads);
         self.show(Observation::Tick(Some(Process { threads, ..self.process.clone() })));
         if needs.storage {
@@ -125,10 +160,20 @@ impl Model {
             self.show(Observation::Metrics(Box::new(self.page.clone())));
         }
         match needs.read {
-            Some(kind) if condition == Healthy && tick.is_multiple_of(2) => {
+            Some(kind)
+                if matches!(condition, Healthy | PortFull | PortFlooded | AcceptLoopDead)
+                    && tick.is_multiple_of(2) =>
+            {
                 let linearizable = kind == ReadKind::Linearizable;
                 let outcome =
                     ReadOutcome::Answered { linearizable, serializable: true, intact: true };
+                self.show(Observation::Read(kind, outcome));
+            }
+            Some(kind @ ReadKind::Serializable)
+                if matches!(condition, PeersKilled | LongElection) =>
+            {
+                let outcome =
+                    ReadOutcome::Answered { linearizable: false, serializable: true, intact: true };
                 self.show(Observation::Read(kind, outcome));
             }
             Some(kind) if tick.is_multiple_of(4) => {
@@ -143,9 +188,12 @@ impl Model {
         let page = &mut self.page;
         let peer = page.peers.get_mut(&PEER).unwrap();
         let hears = !matches!(condition, PeersKilled | PeersFrozen);
-        let link_heartbeats = if hears && tick.is_multiple_of(3) { 60 } else { 0 };
+        let link_heartbeats = match condition {
+            AnswersHeldUp => 30 * u64::from(tick.is_multiple_of(3)),
+            _ => 60 * u64::from(hears && tick.is_multiple_of(3)),
+        };
         let sends = match condition {
-            PeersKilled | PeersFrozen | RaftDead | SyncHeld | SlowSyncs(_) => false,
+            PeersKilled | PeersFrozen | AnswersHeldUp | RaftDead | SyncHeld | SlowSyncs(_) => false,
             LongElection => tick.is_multiple_of(4),
             _ => true,
         };
@@ -153,13 +201,21 @@ impl Model {
         peer.sent += link_heartbeats + if sends { 47 } else { 0 };
         peer.send_failures += u64::from(condition == PeersKilled && tick.is_multiple_of(4));
         page.has_leader = !matches!(condition, PeersKilled | LongElection);
-        page.sending_snapshot = condition == DefragmentationBehindDownload;
-        page.defragmenting = matches!(
+        page.sending_snapshot = condition == DefragmentationBehindPeer;
+        page.downloads = u64::from(matches!(
             condition,
-            DefragmentationBehindDownload
-                | DefragmentationInOneLongSync
-                | DefragmentationOnFrozenDisk
-        );
+            DefragmentationBehindDownload(_) | DefragmentationBehindStoppedDownload
+        ));
+        if let DefragmentationBehindDownload(ticks) = condition {
+            page.download_messages += u64::from(tick % ticks == 1);
+        }
+        page.defragmenting = page.downloads > 0
+            || matches!(
+                condition,
+                DefragmentationBehindPeer
+                    | DefragmentationInOneLongSync
+                    | DefragmentationOnFrozenDisk
+            );
         match condition {
             SlowSyncs(ticks) if tick % ticks == 1 => {
                 page.wal_syncs += 1;
@@ -191,6 +247,7 @@ impl Model {
         self.runs += u64::from(condition != Stopped);
         self.sectors += u64::from(condition != DefragmentationOnFrozenDisk);
         let call_began = match condition {
+            HugeDeleteOnSlowDisk => Some(self.runs),
             SlowSyncs(ticks) => Some(self.runs - u64::from((tick - 1) % ticks)),
             SyncHeld | DefragmentationInOneLongSync | DefragmentationOnFrozenDisk => Some(1),
             _ => None,
@@ -205,8 +262,23 @@ impl Model {
             stopped: matches!(condition, Stopped | Throttled),
             runnable: matches!(condition, HugeDelete | HugeDeleteUnderCpuQuota),
             runs: Some(self.runs),
-            wait_ms: Some(0),
+            asleep: None,
             disk_calls: call_began.map(call).into_iter().collect(),
         }
+    }
+}
+
+fn sockets(condition: Condition, tick: u32) -> Sockets {
+    let (open, accepted) = match condition {
+        Condition::PortFull => (900, 0),
+        Condition::PortFlooded => (300, tick.into()),
+        Condition::AcceptLoopDead => (30, 0),
+        _ => return Sockets::default(),
+    };
+    let address = ([127, 0, 0, 1], 2379).into();
+    Sockets {
+        queues: vec![Queue { address, for_clients: true, waiting: 4096, accepted }],
+        descriptors: Some(Descriptors { open, limit: 1024, first_limit: 1024 }),
+        ..Sockets::default()
     }
 }

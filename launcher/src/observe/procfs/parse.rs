@@ -40,10 +40,9 @@ pub fn column(text: &str, index: usize) -> Option<u64> {
     text.split_ascii_whitespace().nth(index)?.parse().ok()
 }
 
-/// Parses `schedstat` into nanoseconds spent waiting for a CPU, and times scheduled. A kernel that
-/// does not count them shows zeros.
-pub fn schedstat(text: &str) -> Option<(u64, u64)> {
-    column(text, 1).zip(column(text, 2)).filter(|&(_, runs)| runs > 0)
+/// Parses `schedstat` into the times scheduled. A kernel that does not count them shows 0.
+pub fn schedstat(text: &str) -> Option<u64> {
+    column(text, 2).filter(|&runs| runs > 0)
 }
 
 /// Parses `syscall` into the call's number and first argument. None for a thread that is in no call.

@@ -1,5 +1,5 @@
-//! The TCP listeners of this network namespace, from the kernel's `sock_diag`. `/proc/net/tcp` has
-//! the same, but costs a hundred times as much, because it walks the table of all connections too.
+//! The TCP sockets of this network namespace, from the kernel's `sock_diag`. `/proc/net/tcp` has
+//! the listeners too, but at a hundred times the cost, because it walks the table of all connections.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -10,14 +10,29 @@ use nix::sys::socket::{
 };
 
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
-const TCP_LISTEN: u32 = 10;
+const ESTABLISHED: u32 = 1 << 1;
+const CLOSE_WAIT: u32 = 1 << 8;
+const LISTEN: u32 = 1 << 10;
 const HEADER: usize = 16;
 const REQUEST: usize = HEADER + 56;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Listening {
+pub struct Socket {
+    /// Its own end.
     pub address: SocketAddr,
+    /// 0 for a connection that nobody has accepted.
     pub inode: u32,
+    /// Bytes not read yet; for a listener, connections not accepted yet.
+    pub received: u32,
+    pub unsent: u32,
+}
+
+impl Socket {
+    /// Whether a connection came in through this listener.
+    pub fn took(&self, connection: &Self) -> bool {
+        let (own, other) = (self.address, connection.address);
+        own.port() == other.port() && (own.ip().is_unspecified() || own.ip() == other.ip())
+    }
 }
 
 pub struct Diag(OwnedFd);
@@ -28,8 +43,17 @@ impl Diag {
         Ok(Self(socket(family, SockType::Datagram, SockFlag::SOCK_CLOEXEC, protocol)?))
     }
 
+    pub fn listeners(&self, ipv6: bool) -> io::Result<Vec<Socket>> {
+        self.list(ipv6, LISTEN)
+    }
+
+    /// Takes milliseconds.
+    pub fn connections(&self, ipv6: bool) -> io::Result<Vec<Socket>> {
+        self.list(ipv6, ESTABLISHED | CLOSE_WAIT)
+    }
+
     /// The kernel makes its answer during the calls, so none of them waits.
-    pub fn listeners(&self, ipv6: bool) -> io::Result<Vec<Listening>> {
+    fn list(&self, ipv6: bool, states: u32) -> io::Result<Vec<Socket>> {
         let family = if ipv6 { libc::AF_INET6 } else { libc::AF_INET };
         let mut request = [
             &(REQUEST as u32).to_ne_bytes()[..],
@@ -37,7 +61,7 @@ impl Diag {
             &((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes(),
             &[0; 8],
             &[family as u8, libc::IPPROTO_TCP as u8, 0, 0],
-            &(1u32 << TCP_LISTEN).to_ne_bytes(),
+            &states.to_ne_bytes(),
         ]
         .concat();
         request.resize(REQUEST, 0);
@@ -56,7 +80,7 @@ impl Diag {
                         error => Err(io::Error::from_raw_os_error(-error)),
                     };
                 }
-                found.extend(listening(&message[HEADER..], ipv6));
+                found.extend(parse(&message[HEADER..], ipv6));
                 rest = next;
             }
         }
@@ -68,11 +92,12 @@ fn word(bytes: &[u8], at: usize) -> Option<u32> {
 }
 
 /// From an `inet_diag_msg`.
-fn listening(body: &[u8], ipv6: bool) -> Option<Listening> {
+fn parse(body: &[u8], ipv6: bool) -> Option<Socket> {
     let port = u16::from_be_bytes(*body.get(4..)?.first_chunk()?);
     let ip = match ipv6 {
         true => IpAddr::from(*body.get(8..)?.first_chunk::<16>()?),
         false => IpAddr::from(*body.get(8..)?.first_chunk::<4>()?),
     };
-    Some(Listening { address: (ip, port).into(), inode: word(body, 68)? })
+    let (received, unsent, inode) = (word(body, 56)?, word(body, 60)?, word(body, 68)?);
+    Some(Socket { address: (ip, port).into(), inode, received, unsent })
 }

@@ -1,0 +1,38 @@
+//! The members, as this one knows them.
+
+use crate::judge::observation::{Role, Roster};
+
+#[derive(Clone, Debug, Default)]
+pub struct Cluster {
+    pub roster: Option<Roster>,
+    /// The role by etcd's own word, once the roster has proved unavailable.
+    pub role_without_roster: Option<Option<Role>>,
+    /// How the cluster differs from that of `--join`, once they have been compared.
+    pub compared: Option<Option<String>>,
+}
+
+impl Cluster {
+    pub fn learn_roster(&mut self, roster: &Roster) {
+        let outranked = roster.provisional && self.is_logged();
+        if !roster.voters.is_empty() && !outranked {
+            let local = roster.local.or(self.roster.as_ref().and_then(|known| known.local));
+            self.roster = Some(Roster { local, ..roster.clone() });
+            self.role_without_roster = None;
+        }
+    }
+
+    /// The members come from a log that no client can write to. Only that names the local member.
+    pub fn is_logged(&self) -> bool {
+        self.roster.as_ref().is_some_and(|roster| roster.local.is_some())
+    }
+
+    pub fn role_of(&self, own_id: Option<u64>) -> Option<Role> {
+        let listed = self.roster.as_ref().zip(own_id).and_then(|(roster, id)| {
+            if roster.learners.contains(&id) {
+                return Some(Role::Learner);
+            }
+            (roster.voters.contains(&id) && !roster.provisional).then_some(Role::Voter)
+        });
+        listed.or(self.role_without_roster.flatten())
+    }
+}
