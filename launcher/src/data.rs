@@ -10,16 +10,32 @@ use serde::Deserialize;
 
 use crate::settings::Settings;
 
+/// That of a host name.
+const NAME_LIMIT: usize = 253;
+
 /// A member, in the database and on the peer port's `/members` alike.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Listed {
     pub id: u64,
+    /// Empty until the member has started.
+    #[serde(default)]
+    pub name: String,
     #[serde(default, rename = "isLearner")]
     pub is_learner: bool,
     #[serde(default, rename = "peerURLs")]
     pub peer_urls: Vec<String>,
     #[serde(default, rename = "clientURLs")]
     pub client_urls: Vec<String>,
+}
+
+impl Listed {
+    /// What to call it.
+    pub fn label(&self) -> String {
+        match (&self.name, self.peer_urls.first()) {
+            (name, Some(url)) if name.is_empty() => url.chars().take(NAME_LIMIT).collect(),
+            (name, _) => name.chars().take(NAME_LIMIT).collect(),
+        }
+    }
 }
 
 /// Who the member is.
@@ -71,6 +87,21 @@ pub struct Membership {
 
 pub fn database(settings: &Settings) -> PathBuf {
     settings.data_dir.join("member/snap/db")
+}
+
+/// As the quota counts it. The file itself is allocated ahead.
+pub fn database_size(settings: &Settings) -> Option<u64> {
+    Some(bolt::Database::open(&database(settings))?.size)
+}
+
+/// Whether its first pages and its list of buckets can be read.
+pub fn database_begins_well(settings: &Settings) -> bool {
+    bolt::Database::open(&database(settings)).is_some_and(|database| database.buckets().is_some())
+}
+
+pub fn cluster_version(settings: &Settings) -> Option<String> {
+    let entries = bolt::Database::open(&database(settings))?.bucket("cluster")?;
+    String::from_utf8(entries.into_iter().find(|(key, _)| key == b"clusterVersion")?.1).ok()
 }
 
 /// Only for a database that no etcd has open.

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
@@ -11,14 +12,20 @@ use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper::http::response::Parts;
 use hyper::{HeaderMap, Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncReadExt;
 use tokio::net::{TcpStream, UnixStream};
 
 use crate::settings::Url;
-use crate::text::error_chain;
+use crate::text::{error_chain, reworded};
 use crate::tls::{ClientTls, Dialler, Stream, with_cure};
 
 const BODY_LIMIT: usize = 1 << 20;
 const READ_BUFFER: usize = 32 << 10;
+
+/// A name has no address.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Unresolved(io::Error);
 
 /// Where to connect.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,7 +76,10 @@ impl Endpoint {
             let loopback = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
             TcpStream::connect::<&[SocketAddr]>(&loopback).await?
         } else {
-            TcpStream::connect((host, port)).await?
+            let resolved = tokio::net::lookup_host((host, port)).await;
+            let addresses: Vec<_> =
+                resolved.map_err(|e| io::Error::other(Unresolved(e)))?.collect();
+            TcpStream::connect(&addresses[..]).await?
         };
         stream.set_nodelay(true)?;
         Ok(Box::new(stream))
@@ -77,13 +87,13 @@ impl Endpoint {
 }
 
 /// A connection that the kernel has made, before any handshake.
-struct Reached {
+pub struct Reached {
     stream: Box<dyn Stream>,
     tls: Option<(Dialler, String)>,
 }
 
 impl Reached {
-    async fn open(self) -> io::Result<Box<dyn Stream>> {
+    pub async fn open(self) -> io::Result<Box<dyn Stream>> {
         match self.tls {
             Some((dialler, host)) => Ok(Box::new(dialler.handshake(self.stream, &host).await?)),
             None => Ok(self.stream),
@@ -120,6 +130,18 @@ impl Target {
         Some(Self { endpoint: Endpoint::of(url, cwd)?, tls: url.is_tls().then(|| tls.clone()) })
     }
 
+    pub async fn reach(&self, protocol: &str) -> io::Result<Reached> {
+        self.endpoint.reach(self.tls.as_ref(), protocol).await
+    }
+
+    /// TLS 1.3 refuses a client's certificate after the handshake. A request races with that alert,
+    /// and may see only a closed connection. A connection that sends nothing always reads it.
+    pub async fn late_alert(&self, protocol: &str, patience: Duration) -> Option<io::Error> {
+        let listen = async { self.reach(protocol).await?.open().await?.read_u8().await };
+        let error = tokio::time::timeout(patience, listen).await.ok()?.err()?;
+        (error.kind() == io::ErrorKind::InvalidData).then_some(error)
+    }
+
     pub fn client(&self) -> Client {
         Client::new(self.endpoint.clone()).with_tls(self.tls.clone())
     }
@@ -147,7 +169,7 @@ pub struct Client {
 }
 
 fn failed(error: hyper::Error) -> io::Error {
-    io::Error::other(with_cure(error_chain(&error)))
+    reworded(with_cure(error_chain(&error)), error)
 }
 
 impl Client {
@@ -157,6 +179,11 @@ impl Client {
 
     pub fn with_tls(self, tls: Option<ClientTls>) -> Self {
         Self { tls, ..self }
+    }
+
+    /// Starts with this connection.
+    pub fn over(self, reached: Reached) -> Self {
+        Self { reached: Some(reached), ..self }
     }
 
     /// Makes sure of a connection, so that a caller can tell an unreachable server from a silent one.
@@ -222,11 +249,7 @@ impl Client {
     }
 
     /// As [`Self::get`], failing with `TimedOut` after `patience`.
-    pub async fn get_within(
-        &mut self,
-        path: &str,
-        patience: std::time::Duration,
-    ) -> io::Result<Page> {
+    pub async fn get_within(&mut self, path: &str, patience: Duration) -> io::Result<Page> {
         let answer = tokio::time::timeout(patience, self.get(path)).await;
         answer.unwrap_or_else(|_| {
             self.connection = None;

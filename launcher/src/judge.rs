@@ -12,6 +12,7 @@ pub mod observation;
 mod phase;
 mod readiness;
 mod report;
+mod risks;
 mod run;
 mod shown;
 pub mod status;
@@ -21,11 +22,12 @@ use std::time::Duration;
 
 pub use self::checks::{LIVENESS_CHECKS, Timeouts};
 pub use self::needs::{Cadence, Needs};
-use self::observation::Observation;
+use self::observation::{Certificate, Observation};
 pub use self::phase::Phase;
 use self::phase::Timeline;
 pub use self::readiness::READINESS_CHECKS;
 pub use self::report::{Candidate, Report, Verdict};
+pub use self::risks::{Risk, risks};
 use self::run::Run;
 use self::status::{Cluster, Condition, Etcd, MemberStatus, Status};
 
@@ -148,10 +150,21 @@ impl Judge {
         // A linearizable read on a learner ends only once it has applied the leader's commit index.
         let caught_up = self.phase() == Phase::Learner && facts.contact.proven(now);
         let candidate = |id| Candidate { id, leader: facts.raft.heard_from };
+        let mut risks = risks(&facts.vitals);
+        // The log is all that tells of them, so it lapses.
+        if facts::within(facts.cluster.foreign_caller_at, Duration::from_secs(10), now) {
+            risks.push((Risk::ForeignCallers, risks::FOREIGN_CALLERS.to_owned()));
+        }
+        let (risks, advice): (Vec<_>, Vec<_>) = risks.into_iter().unzip();
+        let mut status = self.status(stuck.as_deref(), &readiness);
+        status.warnings.extend(advice);
+        let expiry = |c: &Certificate| Some((c.purpose, c.valid?.1));
         Report {
+            risks,
+            expiries: facts.vitals.certificates.iter().filter_map(expiry).collect(),
             at: now,
             runs: self.runs,
-            status: self.status(stuck.as_deref(), &readiness),
+            status,
             liveness,
             readiness,
             stuck,

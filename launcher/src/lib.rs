@@ -7,8 +7,10 @@
 mod cli;
 mod commands;
 mod data;
+mod diagnosis;
 mod exit;
 mod gardener;
+mod grpc;
 mod http;
 mod init;
 pub mod judge;

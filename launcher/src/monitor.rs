@@ -35,6 +35,7 @@ pub struct Monitor {
     pub health: Health,
     pub recorder: Option<Recorder>,
     judge: Judge,
+    wait: changes::Wait,
     observations: mpsc::UnboundedReceiver<Told>,
     needs: watch::Sender<Needs>,
     report: watch::Sender<Arc<Report>>,
@@ -48,13 +49,14 @@ impl Monitor {
         let (sender, observations) = mpsc::unbounded_channel();
         let (needs, watched_needs) = watch::channel(judge.needs());
         let (report, watched_report) = watch::channel(Arc::new(judge.report()));
-        let monitor = Self {
+        let mut monitor = Self {
             liveness: LIVENESS_CHECKS.map(|name| health.livez().check(name)),
             readiness: READINESS_CHECKS
                 .map(|n| health.readyz().expiring_check(n, READINESS_LIFETIME)),
             uptime: Uptime(Instant::now()),
             feed: Feed::new(sender, watched_needs, watched_report),
             recorder: None,
+            wait: changes::Wait::default(),
             judge,
             health,
             observations,
@@ -108,7 +110,7 @@ impl Monitor {
         }
     }
 
-    fn publish(&self) {
+    fn publish(&mut self) {
         let (report, needs) = (Arc::new(self.judge.report()), self.judge.needs());
         let verdicts = report.liveness.iter().chain(&report.readiness);
         for (check, verdict) in self.liveness.iter().chain(&self.readiness).zip(verdicts) {
@@ -118,7 +120,7 @@ impl Monitor {
             }
         }
         self.needs.send_if_modified(|known| std::mem::replace(known, needs) != needs);
-        changes::log(&self.report.send_replace(report.clone()), &report);
+        changes::log(&self.report.send_replace(report.clone()), &report, &mut self.wait);
     }
 }
 

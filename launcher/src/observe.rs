@@ -2,6 +2,8 @@
 //! it what was seen. One that fails leaves a warning, one that panics is started again, and etcd
 //! runs on.
 
+mod alarms;
+mod client_port;
 mod feed;
 mod follow;
 pub mod log;
@@ -11,12 +13,14 @@ pub(crate) mod notify;
 pub(crate) mod plan;
 mod process;
 pub mod procfs;
+mod reach;
 mod reads;
 pub(crate) mod roster;
 mod run;
 mod scrape;
 mod sockets;
 mod storage;
+pub(crate) mod vitals;
 
 use self::feed::{Backoff, Pacer};
 pub(crate) use self::feed::{Feed, Told};

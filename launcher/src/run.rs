@@ -1,5 +1,6 @@
 //! Running a command under the launcher: open the port, start the child, supervise it to its end.
 
+mod epitaph;
 mod port;
 mod prepare;
 mod supervisor;
@@ -13,9 +14,10 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tracing::info;
 
+use self::epitaph::write_termination_log;
 pub use self::prepare::NOT_JOINING;
 use self::prepare::prepare;
-use self::supervisor::{Supervisor, write_termination_log};
+use self::supervisor::Supervisor;
 pub use self::supplier::Supplier;
 use crate::cli::{Launch, Options};
 use crate::exit::Failure;

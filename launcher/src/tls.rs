@@ -1,6 +1,7 @@
 //! TLS. Files are read again whenever they are needed, so that rotated ones take effect.
 
 mod client;
+mod inspect;
 mod server;
 mod verify;
 
@@ -14,7 +15,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::client::{ClientTls, Dialler, with_cure};
+pub use self::client::{ClientTls, Dialler, Distrust, distrust, is_about_our_files, with_cure};
+pub use self::inspect::{Inspection, Validity, inspect};
 pub use self::server::PortSecurity;
 
 /// A connection, with or without TLS.
@@ -27,12 +29,28 @@ fn provider() -> Arc<CryptoProvider> {
 }
 
 fn unusable(path: &Path, why: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!("cannot use {}: {why}", path.display()))
+    unusable_as(io::ErrorKind::Other, path, why)
+}
+
+fn unusable_as(kind: io::ErrorKind, path: &Path, why: impl std::fmt::Display) -> io::Error {
+    io::Error::new(kind, format!("cannot use {}: {why}", path.display()))
+}
+
+/// A pipe is left for etcd to read. A bundle of all public CAs has 220 kB.
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let file = path.metadata()?;
+    if !file.is_file() || file.len() > 4 << 20 {
+        return Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "it is no regular file of up to 4 MiB",
+        ));
+    }
+    std::fs::read(path)
 }
 
 /// The PEM library's own errors quote the file, which may hold a key.
 fn read_pem<T: PemObject>(path: &Path, what: &str) -> io::Result<Vec<T>> {
-    let text = std::fs::read(path).map_err(|error| unusable(path, error))?;
+    let text = read_file(path).map_err(|error| unusable_as(error.kind(), path, error))?;
     let items: Result<Vec<T>, _> = T::pem_slice_iter(&text).collect();
     let items = items.ok().filter(|items| !items.is_empty());
     items.ok_or_else(|| unusable(path, format!("it holds no {what} in PEM format")))
@@ -58,7 +76,11 @@ impl Identity {
         let chain = read_certificates(&self.cert)?;
         let key = read_pem::<PrivateKeyDer<'_>>(&self.key, "unencrypted private key")?.remove(0);
         let key = provider().key_provider.load_private_key(key).map_err(|_| {
-            unusable(&self.key, "the key must be RSA of 2048 bits or more, P-256, P-384 or Ed25519")
+            unusable_as(
+                io::ErrorKind::Unsupported,
+                &self.key,
+                "the key must be RSA of 2048 bits or more, P-256, P-384 or Ed25519",
+            )
         })?;
         let identity = CertifiedKey::new(chain, key);
         match identity.keys_match() {

@@ -13,6 +13,7 @@ tests:
           - exp_labels: {instance: bad, severity: critical}
             exp_annotations:
               summary: etcd is stuck, and nothing has restarted it.
+              runbook_url: docs/troubleshooting.md#the-member-is-stuck
   - interval: 1m
     input_series:
       - {series: 'etcd_launcher_phase{phase="waiting-for-quorum", instance="good"}', values: 0x40}
@@ -25,6 +26,7 @@ tests:
           - exp_labels: {phase: waiting-for-quorum, instance: bad, severity: critical}
             exp_annotations:
               summary: The member has no leader. Bring its peers back; a restart will not help.
+              runbook_url: docs/troubleshooting.md#no-quorum
   - interval: 1m
     input_series:
       - {series: 'etcd_launcher_check{route="readyz", check="data_corruption", instance="good"}', values: 1x40}
@@ -37,6 +39,7 @@ tests:
           - exp_labels: {route: readyz, check: data_corruption, instance: bad, severity: critical}
             exp_annotations:
               summary: The cluster has a CORRUPT alarm.
+              runbook_url: docs/troubleshooting.md#corrupt
   - interval: 1m
     input_series:
       - {series: 'etcd_launcher_ready{instance="good"}', values: 1x40}
@@ -49,6 +52,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The member is not fit for traffic. Its /status says why.
+              runbook_url: docs/troubleshooting.md#the-member-is-not-ready
   - interval: 1m
     input_series:
       - {series: 'etcd_launcher_learner{instance="good"}', values: 0x40}
@@ -61,6 +65,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The member is still a learner.
+              runbook_url: docs/troubleshooting.md#a-learner-is-not-promoted
   - interval: 1m
     input_series:
       - {series: 'etcd_launcher_warnings{instance="good"}', values: 0x40}
@@ -73,6 +78,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: The launcher cannot observe or do something. See the warnings in /status.
+              runbook_url: docs/troubleshooting.md#other-warnings
   - interval: 1m
     input_series:
       - {series: 'etcd_launcher_dropped_log_lines_total{instance="good"}', values: 0x40}
@@ -85,6 +91,7 @@ tests:
           - exp_labels: {instance: bad, severity: warning}
             exp_annotations:
               summary: Log lines are being lost, because nothing reads the launcher's output.
+              runbook_url: docs/troubleshooting.md#log-lines-are-dropped
   - interval: 1m
     input_series:
       - {series: 'up{job="etcd-launcher", instance="good"}', values: 1x40}
@@ -97,3 +104,138 @@ tests:
           - exp_labels: {job: etcd-launcher, instance: bad, severity: critical}
             exp_annotations:
               summary: The launcher does not answer, so no other alert can fire for this member.
+              runbook_url: docs/troubleshooting.md#the-launcher-does-not-answer
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_alarm{alarm="NOSPACE", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_alarm{alarm="NOSPACE", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdNoSpace, eval_time: 0m, exp_alerts: []}
+      - alertname: EtcdNoSpace
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {alarm: NOSPACE, instance: bad, severity: critical}
+            exp_annotations:
+              summary: The database has reached its quota, and the cluster refuses writes.
+              runbook_url: docs/troubleshooting.md#nospace
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="certificate_expiry", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="certificate_expiry", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdCertificateExpiring, eval_time: 9m, exp_alerts: []}
+      - alertname: EtcdCertificateExpiring
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {risk: certificate_expiry, instance: bad, severity: warning}
+            exp_annotations:
+              summary: A certificate is near its end. Replace it.
+              runbook_url: docs/troubleshooting.md#a-certificate-expires
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="certificate_untrusted", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="certificate_untrusted", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdCertificateUntrusted, eval_time: 4m, exp_alerts: []}
+      - alertname: EtcdCertificateUntrusted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {risk: certificate_untrusted, instance: bad, severity: warning}
+            exp_annotations:
+              summary: A certificate is not signed by the configured CA, or cannot be used.
+              runbook_url: docs/troubleshooting.md#a-certificate-is-not-trusted
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="quota", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="quota", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdDatabaseNearQuota, eval_time: 4m, exp_alerts: []}
+      - alertname: EtcdDatabaseNearQuota
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {risk: quota, instance: bad, severity: warning}
+            exp_annotations:
+              summary: The database has passed 80% of its quota.
+              runbook_url: docs/troubleshooting.md#the-database-is-near-its-quota
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="disk_space", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="disk_space", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdDiskNearlyFull, eval_time: 4m, exp_alerts: []}
+      - alertname: EtcdDiskNearlyFull
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {risk: disk_space, instance: bad, severity: warning}
+            exp_annotations:
+              summary: The disk is nearly full, and etcd exits when it is.
+              runbook_url: docs/troubleshooting.md#the-disk-is-nearly-full
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="descriptors", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="descriptors", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdDescriptorsNearLimit, eval_time: 4m, exp_alerts: []}
+      - alertname: EtcdDescriptorsNearLimit
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {risk: descriptors, instance: bad, severity: warning}
+            exp_annotations:
+              summary: etcd is near its descriptor limit, at which it takes no new client.
+              runbook_url: docs/troubleshooting.md#few-descriptors
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="force_new_cluster", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="force_new_cluster", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdForceNewClusterLeftOn, eval_time: 9m, exp_alerts: []}
+      - alertname: EtcdForceNewClusterLeftOn
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {risk: force_new_cluster, instance: bad, severity: warning}
+            exp_annotations:
+              summary: force-new-cluster is on, so the next start drops every other member.
+              runbook_url: docs/troubleshooting.md#force-new-cluster-is-on
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="database_deleted", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="database_deleted", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdDatabaseDeleted, eval_time: 0m, exp_alerts: []}
+      - alertname: EtcdDatabaseDeleted
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {risk: database_deleted, instance: bad, severity: critical}
+            exp_annotations:
+              summary: The database file was deleted. Save a snapshot before the member restarts.
+              runbook_url: docs/troubleshooting.md#the-database-was-deleted
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_risk{risk="foreign_callers", instance="good"}', values: 0x40}
+      - {series: 'etcd_launcher_risk{risk="foreign_callers", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdCalledByAnotherCluster, eval_time: 1m, exp_alerts: []}
+      - alertname: EtcdCalledByAnotherCluster
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {risk: foreign_callers, instance: bad, severity: critical}
+            exp_annotations:
+              summary: Members of another cluster call this one. Its clients may be using the wrong data.
+              runbook_url: docs/troubleshooting.md#another-cluster-is-calling
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_certificate_expiry_timestamp_seconds{certificate="peer", instance="good"}', values: 864000x40}
+      - {series: 'etcd_launcher_risk{risk="certificate_expiry", instance="good"}', values: 1x40}
+      - {series: 'etcd_launcher_certificate_expiry_timestamp_seconds{certificate="peer", instance="short-lived"}', values: 3600x40}
+      - {series: 'etcd_launcher_risk{risk="certificate_expiry", instance="short-lived"}', values: 0x40}
+      - {series: 'etcd_launcher_certificate_expiry_timestamp_seconds{certificate="peer", instance="bad"}', values: 87000x40}
+      - {series: 'etcd_launcher_risk{risk="certificate_expiry", instance="bad"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: EtcdCertificateLastDay, eval_time: 14m, exp_alerts: []}
+      - alertname: EtcdCertificateLastDay
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {certificate: peer, instance: bad, severity: critical}
+            exp_annotations:
+              summary: A certificate has under a day left, or has expired.
+              runbook_url: docs/troubleshooting.md#a-certificate-expires

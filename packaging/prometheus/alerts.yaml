@@ -8,45 +8,126 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: etcd is stuck, and nothing has restarted it.
+          runbook_url: docs/troubleshooting.md#the-member-is-stuck
       - alert: EtcdNoQuorum
         expr: etcd_launcher_phase{phase="waiting-for-quorum"} == 1
         for: 3m
         labels: {severity: critical}
         annotations:
           summary: The member has no leader. Bring its peers back; a restart will not help.
+          runbook_url: docs/troubleshooting.md#no-quorum
       - alert: EtcdDataCorrupt
         expr: etcd_launcher_check{route="readyz", check="data_corruption"} == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: The cluster has a CORRUPT alarm.
+          runbook_url: docs/troubleshooting.md#corrupt
       - alert: EtcdMemberNotReady
         expr: etcd_launcher_ready == 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The member is not fit for traffic. Its /status says why.
+          runbook_url: docs/troubleshooting.md#the-member-is-not-ready
       - alert: EtcdLearnerNotPromoted
         expr: etcd_launcher_learner == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: The member is still a learner.
+          runbook_url: docs/troubleshooting.md#a-learner-is-not-promoted
       - alert: EtcdLauncherWarning
         expr: etcd_launcher_warnings > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: The launcher cannot observe or do something. See the warnings in /status.
+          runbook_url: docs/troubleshooting.md#other-warnings
       - alert: EtcdLogLinesDropped
         expr: increase(etcd_launcher_dropped_log_lines_total[10m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Log lines are being lost, because nothing reads the launcher's output.
+          runbook_url: docs/troubleshooting.md#log-lines-are-dropped
       - alert: EtcdLauncherDown
         expr: up{job="etcd-launcher"} == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: The launcher does not answer, so no other alert can fire for this member.
+          runbook_url: docs/troubleshooting.md#the-launcher-does-not-answer
+      - alert: EtcdNoSpace
+        expr: etcd_launcher_alarm{alarm="NOSPACE"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The database has reached its quota, and the cluster refuses writes.
+          runbook_url: docs/troubleshooting.md#nospace
+      - alert: EtcdCertificateExpiring
+        expr: etcd_launcher_risk{risk="certificate_expiry"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate is near its end. Replace it.
+          runbook_url: docs/troubleshooting.md#a-certificate-expires
+      - alert: EtcdCertificateUntrusted
+        expr: etcd_launcher_risk{risk="certificate_untrusted"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate is not signed by the configured CA, or cannot be used.
+          runbook_url: docs/troubleshooting.md#a-certificate-is-not-trusted
+      - alert: EtcdDatabaseNearQuota
+        expr: etcd_launcher_risk{risk="quota"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The database has passed 80% of its quota.
+          runbook_url: docs/troubleshooting.md#the-database-is-near-its-quota
+      - alert: EtcdDiskNearlyFull
+        expr: etcd_launcher_risk{risk="disk_space"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk is nearly full, and etcd exits when it is.
+          runbook_url: docs/troubleshooting.md#the-disk-is-nearly-full
+      - alert: EtcdDescriptorsNearLimit
+        expr: etcd_launcher_risk{risk="descriptors"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: etcd is near its descriptor limit, at which it takes no new client.
+          runbook_url: docs/troubleshooting.md#few-descriptors
+      - alert: EtcdForceNewClusterLeftOn
+        expr: etcd_launcher_risk{risk="force_new_cluster"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: force-new-cluster is on, so the next start drops every other member.
+          runbook_url: docs/troubleshooting.md#force-new-cluster-is-on
+      - alert: EtcdDatabaseDeleted
+        expr: etcd_launcher_risk{risk="database_deleted"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The database file was deleted. Save a snapshot before the member restarts.
+          runbook_url: docs/troubleshooting.md#the-database-was-deleted
+      - alert: EtcdCalledByAnotherCluster
+        expr: etcd_launcher_risk{risk="foreign_callers"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Members of another cluster call this one. Its clients may be using the wrong data.
+          runbook_url: docs/troubleshooting.md#another-cluster-is-calling
+      # The risk leaves out a short-lived certificate that is renewed in time.
+      - alert: EtcdCertificateLastDay
+        expr: >-
+          etcd_launcher_certificate_expiry_timestamp_seconds - time() < 86400
+          and ignoring (certificate, risk) etcd_launcher_risk{risk="certificate_expiry"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A certificate has under a day left, or has expired.
+          runbook_url: docs/troubleshooting.md#a-certificate-expires

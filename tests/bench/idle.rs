@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use etcd_launcher_tests::{Member, Repeating, http, secs};
+use etcd_launcher_tests::{Certificates, Member, Repeating, http, secs};
 
 use crate::report::{Goal, figure, ratio};
 
@@ -23,8 +23,20 @@ fn used((ours, stock): &(Member, Member)) -> [f64; 3] {
         .map(|process| process.cpu_time().as_secs_f64() * 1e3)
 }
 
+fn serving_securely(bare: bool, authority: &Certificates) -> Member {
+    let mut member = crate::member(bare);
+    member.mutual_tls(authority).start().wait_etcd();
+    member
+}
+
 pub fn measure() {
-    let pairs: Vec<_> = (0..PAIRS).map(|_| (crate::serving(false), crate::serving(true))).collect();
+    // One for each member, because they all have the same name.
+    let authorities = [(); PAIRS].map(|()| [(); 2].map(|()| Certificates::authority()));
+    let plain = (0..PAIRS).map(|_| (crate::serving(false), crate::serving(true)));
+    let secure = authorities
+        .iter()
+        .map(|[ours, stock]| (serving_securely(false, ours), serving_securely(true, stock)));
+    let pairs: Vec<_> = plain.chain(secure).collect();
     let probes = |(ours, stock): &(Member, Member)| {
         [probe(ours.wait_ready().listen().to_owned()), probe(stock.metrics_address())]
     };
@@ -38,11 +50,13 @@ pub fn measure() {
         std::array::from_fn(|n| (after[n] - before[n]) / WINDOW.as_secs_f64())
     };
     let rates: Vec<_> = pairs.iter().zip(before).map(per_second).collect();
-    let totals = rates.iter().map(|[launcher, etcd, stock]| (launcher + etcd, *stock));
-    ratio("Idle CPU of launcher plus etcd, ms a second", totals, Goal::AtMost(1.25));
-    figure(
-        "the launcher's part",
-        &rates.iter().map(|rates| rates[0]).collect::<Vec<_>>(),
-        Goal::None,
-    );
+    let (plain, secure) = rates.split_at(PAIRS);
+    report("Idle CPU of launcher plus etcd, ms a second", plain, Goal::AtMost(1.25));
+    report("The same with mutual TLS", secure, Goal::None);
+}
+
+fn report(measure: &str, rates: &[[f64; 3]], goal: Goal) {
+    ratio(measure, rates.iter().map(|[launcher, etcd, stock]| (launcher + etcd, *stock)), goal);
+    let own: Vec<_> = rates.iter().map(|rates| rates[0]).collect();
+    figure("the launcher's part", &own, Goal::None);
 }

@@ -1,6 +1,7 @@
 //! The rows of the truth table that need root or a large database.
 
 mod database;
+mod deaths;
 mod frozen;
 mod large;
 mod learner;

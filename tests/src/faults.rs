@@ -232,7 +232,7 @@ impl Member {
 
     /// Gives it a `/dev` of its own with a `termination-log`, and returns where that file lies.
     pub fn with_termination_log(&mut self) -> PathBuf {
-        let script = "mkdir dev && touch dev/null dev/urandom dev/termination-log && \
+        let script = "mkdir -p dev && touch dev/null dev/urandom dev/termination-log && \
             mount --bind /dev/null dev/null && mount --bind /dev/urandom dev/urandom && \
             mount --no-mtab --rbind dev /dev";
         self.with_own_mounts(script).work_dir().join("dev/termination-log")

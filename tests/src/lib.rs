@@ -8,6 +8,7 @@ mod address;
 mod binaries;
 mod busy;
 mod cluster;
+mod diagnosis;
 mod download;
 mod faults;
 pub mod grpc;

@@ -186,6 +186,12 @@ impl Member {
         self
     }
 
+    /// Takes a flag away from etcd.
+    pub fn without_flag(&mut self, name: &str) -> &mut Self {
+        self.flags.remove(name);
+        self
+    }
+
     /// Replaces all that follows the launcher's options: `--`, etcd and its flags.
     pub fn command(&mut self, words: &[impl AsRef<str>]) -> &mut Self {
         self.command = Some(owned(words));
@@ -322,7 +328,22 @@ impl Member {
 impl Member {
     /// Starts it, after killing an earlier run. Waits for nothing.
     pub fn start(&mut self) -> &mut Self {
-        self.kill();
+        let words = self.kill().words(None);
+        let process = Process::spawn_with(&words, &self.env, &self.work_dir(), self.on_terminal);
+        self.process = Some(process);
+        self.stock_probes = Probe::all_of(self);
+        self
+    }
+
+    /// The `warning` rows of `check`, run as [`Self::start`] would run the launcher.
+    #[track_caller]
+    pub fn check_warnings(&self) -> String {
+        let mut check = Process::spawn(&self.words(Some("check")), &self.env, &self.work_dir());
+        let rows = check.wait().success();
+        rows.split_inclusive('\n').filter(|row| row.starts_with("warning")).collect()
+    }
+
+    fn words(&self, subcommand: Option<&str>) -> Vec<String> {
         let mut words = self.wrapper.clone();
         if self.init == Init::Pid1 {
             words.extend(unshare(&["--pid", "--kill-child", "--mount-proc"]));
@@ -332,6 +353,7 @@ impl Member {
         }
         if !self.bare {
             words.push(crate::launcher());
+            words.extend(subcommand.map(String::from));
             for (name, value) in &self.options {
                 words.push(format!("--{name}"));
                 words.extend(value.clone());
@@ -346,10 +368,7 @@ impl Member {
                 .chain(self.etcd_args())
                 .collect()
         }));
-        let process = Process::spawn_with(&words, &self.env, &self.work_dir(), self.on_terminal);
-        self.process = Some(process);
-        self.stock_probes = Probe::all_of(self);
-        self
+        words
     }
 
     pub(crate) fn stock_probes(&self) -> &[Probe] {

@@ -1,11 +1,18 @@
 //! Makes certificates with the `openssl` command.
 
+use std::fs;
 use std::net::Ipv4Addr;
+use std::ops::Range;
+use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 
 use crate::Outcome;
 use crate::binaries::{command, tool};
+
+/// For `openssl ca`, which alone takes dates before OpenSSL 3.4.
+const SIGNING: &str = "[ca]\ndefault_ca=own\n[own]\ndatabase=index\nnew_certs_dir=.\nserial=serial\n\
+    default_md=sha256\ncopy_extensions=copy\npolicy=any\n[any]\ncommonName=supplied\n";
 
 /// A certificate authority and what it has issued, in a temporary directory.
 pub struct Certificates(TempDir);
@@ -48,9 +55,35 @@ impl Certificates {
             "req -config /dev/null -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 \
              -subj /CN={name} -keyout {name}.key -out {name}.crt {options}"
         );
-        let mut openssl = command(tool("openssl"));
-        Outcome::of(openssl.args(args.split_whitespace()).current_dir(self.0.path())).success();
+        self.run("openssl", &args);
         (self.path(&format!("{name}.crt")), self.path(&format!("{name}.key")))
+    }
+
+    /// Signs a certificate (or `ca`) anew, in place, as valid for these days from now. Returns its
+    /// end, in Unix time.
+    pub fn set_life(&self, name: &str, days: Range<i64>) -> i64 {
+        let now = UNIX_EPOCH.elapsed().expect("a clock past 1970").as_secs().cast_signed();
+        let times = [days.start, days.end].map(|days| now + days * 86_400);
+        let [start, end] =
+            times.map(|time| self.run("date", &format!("-ud @{time} +%y%m%d%H%M%SZ")));
+        for (file, content) in [("signing", SIGNING), ("index", "")] {
+            fs::write(self.path(file), content).expect("the directory is ours");
+        }
+        let request =
+            format!("x509 -x509toreq -copy_extensions copy -in {name}.crt -key {name}.key");
+        self.run("openssl", &format!("{request} -out request"));
+        let sign = "ca -batch -notext -rand_serial -config signing -cert ca.crt -keyfile ca.key";
+        self.run(
+            "openssl",
+            &format!("{sign} -in request -out new -startdate {start} -enddate {end}"),
+        );
+        fs::rename(self.path("new"), self.path(&format!("{name}.crt"))).expect("it was just made");
+        times[1]
+    }
+
+    fn run(&self, program: &str, args: &str) -> String {
+        let mut program = command(tool(program));
+        Outcome::of(program.args(args.split_whitespace()).current_dir(self.0.path())).success()
     }
 
     fn path(&self, file: &str) -> String {

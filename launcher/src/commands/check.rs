@@ -1,17 +1,17 @@
 //! `check`: what would run and be observed.
 
-use std::borrow::Cow;
-use std::ffi::OsStr;
-
 use super::print;
 use crate::cli::Launch;
+use crate::diagnosis::obstacles;
 use crate::exit::Failure;
 use crate::http::Target;
+use crate::judge::risks;
 use crate::membership::Membership;
 use crate::observe::plan::Plan;
+use crate::observe::vitals;
 use crate::run::NOT_JOINING;
 use crate::start::{Kind, Program, plan_with_listener};
-use crate::text::one_line;
+use crate::text::{one_line, quoted};
 
 pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
     let membership = Membership::of(&options.membership)?;
@@ -20,6 +20,15 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
     let (may_add, identity) = (!options.no_metrics_listener, options.membership.identity());
     let plan = (program.kind == Kind::Etcd)
         .then(|| plan_with_listener(&mut invocation, &cwd, may_add, identity.as_ref()));
+
+    let settings = plan.as_ref().and_then(|plan| plan.settings.as_ref());
+    let mut problems = program
+        .etcd
+        .as_ref()
+        .map(|etcd| obstacles(etcd, &invocation, settings))
+        .unwrap_or_default();
+    let risks = settings.map(|settings| risks(&vitals::of_files(settings))).unwrap_or_default();
+    problems.extend(risks.into_iter().map(|(_, text)| text));
 
     let whole = program.prefix.in_front_of(invocation);
     let words = [program.path.as_os_str()].into_iter().chain(whole.args.iter().map(AsRef::as_ref));
@@ -32,6 +41,7 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
         }
         None => rows.push(("observed", "the process; and etcd, once the command starts it".into())),
     }
+    rows.extend(problems.into_iter().map(|problem| ("warning", problem)));
     if let Some(Membership { endpoints, .. }) = membership {
         let urls = endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         match fresh {
@@ -72,14 +82,4 @@ fn describe(plan: Plan, rows: &mut Vec<(&str, String)>) {
     let locked_out = own.and_then(|target| target.tls.as_ref()?.certificate().err());
     let warnings = plan.warnings().into_iter().chain(locked_out.map(|error| error.to_string()));
     rows.extend(warnings.map(|warning| ("warning", warning)));
-}
-
-/// As it would be typed into a shell.
-fn quoted(word: &OsStr) -> Cow<'_, str> {
-    let word = word.to_string_lossy();
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_=/.,:@+%".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        return word;
-    }
-    format!("'{}'", word.replace('\'', r"'\''")).into()
 }

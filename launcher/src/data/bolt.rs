@@ -18,6 +18,8 @@ pub struct Database {
     file: File,
     page_size: usize,
     root: u64,
+    /// Up to the last page that was ever used.
+    pub size: u64,
 }
 
 fn bytes<const N: usize>(page: &[u8], at: usize) -> Option<[u8; N]> {
@@ -31,7 +33,7 @@ fn size(page: &[u8], at: usize) -> Option<usize> {
 impl Database {
     pub fn open(path: &Path) -> Option<Self> {
         let file = File::open(path).ok()?;
-        // Its transaction, its page size and its root.
+        // Its transaction, its page size, its root and its number of pages.
         let meta = |offset: usize| {
             let mut page = [0; 80];
             file.read_exact_at(&mut page, offset as u64).ok()?;
@@ -40,16 +42,23 @@ impl Database {
                 number(64)?,
                 size(&page, 24)?,
                 number(32)?,
+                number(56)?,
             ))
         };
-        let first = meta(0)?;
-        let (_, page_size, root) = first.max(meta(first.1)?);
-        (512..=BYTE_LIMIT).contains(&page_size).then_some(Self { file, page_size, root })
+        // bbolt can do with either of the two.
+        let first = meta(0);
+        let (_, page_size, root, pages) = first.max(meta(first.map_or(4096, |first| first.1)))?;
+        let size = pages.saturating_mul(page_size as u64);
+        (512..=BYTE_LIMIT).contains(&page_size).then_some(Self { file, page_size, root, size })
+    }
+
+    pub fn buckets(&self) -> Option<Vec<Entry>> {
+        let mut budget = BYTE_LIMIT;
+        self.entries(self.page(self.root, &mut budget)?, &mut budget)
     }
 
     pub fn bucket(&self, name: &str) -> Option<Vec<Entry>> {
-        let mut budget = BYTE_LIMIT;
-        let buckets = self.entries(self.page(self.root, &mut budget)?, &mut budget)?;
+        let (buckets, mut budget) = (self.buckets()?, BYTE_LIMIT);
         let (_, header) = buckets.into_iter().find(|(key, _)| key == name.as_bytes())?;
         let page = match u64::from_ne_bytes(bytes(&header, 0)?) {
             0 => header.get(UNIT..)?.to_vec(),

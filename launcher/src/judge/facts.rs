@@ -16,7 +16,9 @@ use self::ports::Ports;
 use self::process::Samples;
 use self::raft::Raft;
 use self::store::Store;
-use super::observation::{Hint, Member, Metrics, Observation, ReadOutcome, Role};
+use super::observation::{
+    Admission, Hint, Member, Metrics, Observation, Purpose, ReadOutcome, Role, Vitals,
+};
 
 /// A page may have been gathered this long before it arrives.
 const PAGE_DELAY: Duration = Duration::from_secs(1);
@@ -46,6 +48,7 @@ pub(super) struct Facts {
     pub store: Store,
     pub cluster: Cluster,
     pub ports: Ports,
+    pub vitals: Vitals,
     stage: Stage,
     /// When etcd said that it serves, for which it had to commit an entry.
     ready_at: Option<Duration>,
@@ -65,6 +68,11 @@ impl Facts {
                 self.store.learn_transfers(now, &self.ports.latest, sockets);
                 self.ports.learn(now, sockets);
             }
+            Observation::Vitals(vitals) => self.vitals.clone_from(vitals),
+            Observation::ClientPort(admission) => self.ports.admission = Some(admission.clone()),
+            Observation::HealthIsCostly => self.contact.health_is_costly = true,
+            Observation::Reach(peers) => self.cluster.reach = Some((now, peers.clone())),
+            Observation::Hint(Hint::ForeignCaller) => self.cluster.foreign_caller_at = Some(now),
             Observation::Closing => self.ports.closed_at = Some(now),
             Observation::Metrics(page) => self.learn_page(now, page),
             Observation::MetricsSilent => self.contact.listener = Listener::Silent(now),
@@ -116,6 +124,8 @@ impl Facts {
         facts.ports.closed_at = self.ports.closed_at;
         facts.cluster.compared.clone_from(&self.cluster.compared);
         facts.cluster.role_without_roster = Some(None);
+        facts.ports.admission = Some(Admission::Unknown);
+        facts.contact.health_is_costly = self.contact.health_is_costly;
         facts.contact.give_up();
         facts
     }
@@ -131,6 +141,12 @@ impl Facts {
     /// A removed member says that it serves, and exits within a second.
     pub fn seems_removed(&self, now: Duration) -> bool {
         within(self.removed_at, Duration::from_secs(2), now)
+    }
+
+    /// Why no client can complete a handshake, by the files.
+    pub fn certificate_failure(&self) -> Option<String> {
+        let served = self.vitals.certificates.iter().find(|c| c.purpose == Purpose::Client)?;
+        served.failure(self.vitals.date)
     }
 
     /// Work in which a single call on the disk may rightly take minutes.

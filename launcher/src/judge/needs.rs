@@ -11,6 +11,10 @@ use super::{Judge, Phase, Stop};
 const AT_ONCE: Duration = Duration::from_millis(200);
 const IN_DOUBT: Duration = Duration::from_millis(500);
 const WITHOUT_READYZ: Duration = Duration::from_secs(1);
+/// These two keep an alarm from being more than 5 s late.
+const ALARM_PAGES: Duration = Duration::from_secs(3);
+const ALARMS: Duration = Duration::from_secs(4);
+const REACH: Duration = Duration::from_secs(3);
 const WITHOUT_LOG: Duration = Duration::from_secs(5);
 const WITH_LOG: Duration = Duration::from_secs(60);
 
@@ -23,6 +27,10 @@ pub struct Needs {
     pub idleness: bool,
     /// Look for a download that moves.
     pub transfers: bool,
+    /// Count the clients, because descriptors are short.
+    pub client_count: bool,
+    /// Try new connections to the client port.
+    pub client_port: bool,
     /// Watch the data directory and its device.
     pub storage: bool,
     /// See whether the database is locked.
@@ -35,6 +43,8 @@ pub struct Needs {
     pub roster: Cadence,
     /// When to ask for the alarms.
     pub alarms: Cadence,
+    /// When to dial the peers, to learn why they are out of reach.
+    pub reach: Cadence,
     /// When to look at the listening sockets.
     pub listeners: Cadence,
 }
@@ -44,7 +54,7 @@ pub struct Needs {
 pub struct Cadence {
     /// The time between looks; none for only when prompted.
     pub every: Option<Duration>,
-    /// Each rise of this number asks for a look at once.
+    /// Each change of this number asks for a look at once.
     pub prompts: u64,
 }
 
@@ -56,8 +66,9 @@ impl Judge {
         let healthy = facts.contact.proven(self.now) && self.phase() == Phase::Serving;
         let loop_waits = checks.any_waits(&[Responsive, Raft, Apply, Defragmentation]);
         let routine = if facts.log_heard { WITH_LOG } else { WITHOUT_LOG };
+        let (alarms, watches_pages) = self.alarm_watch();
         let metrics = if healthy && facts.metrics().is_some() && !facts.contact.legacy {
-            routine
+            if watches_pages { ALARM_PAGES } else { routine }
         } else if facts.contact.legacy
             && self.phase() == Phase::Serving
             && !loop_waits
@@ -83,13 +94,9 @@ impl Judge {
             _ => IN_DOUBT,
         };
         let may_download = facts.gauge(|m| m.downloads > 0) || facts.contact.is_silent(self.now);
-        // Without /readyz, asking costs a raft entry.
-        let alarms = match (facts.contact.legacy, facts.log_heard) {
-            _ if !serving => None,
-            (true, true) => None,
-            (true, false) => Some(WITH_LOG),
-            (false, _) => Some(routine),
-        };
+        // An election is no reason to dial anyone.
+        let has_lasted = self.timeline.current(self.now).1 >= Duration::from_secs(1);
+        let lacks_quorum = facts.has_quorum(self.now) == Some(false) && has_lasted;
         let started = u64::from(serving);
         Needs {
             threads: !facts.contact.proven(self.now) || self.phase() == Phase::Stopping,
@@ -99,18 +106,52 @@ impl Judge {
             lock: !facts.loaded(),
             read: self.next_read(),
             metrics: Cadence { every: Some(metrics), prompts: prompts.changes + started },
-            roster: Cadence { every: roster, prompts: roster.map_or(0, |_| started) },
-            alarms: Cadence { every: alarms, prompts: prompts.alarms + started },
+            roster: Cadence {
+                every: roster,
+                prompts: u64::from(serving && !facts.cluster.is_logged()),
+            },
+            alarms: Cadence { prompts: alarms.prompts + started, ..alarms },
+            reach: Cadence { every: lacks_quorum.then_some(REACH), prompts: 0 },
+            client_count: facts
+                .vitals
+                .descriptors
+                .is_some_and(|used| used.open >= used.room_for_clients()),
+            client_port: serving && !self.etcd_stops() && facts.certificate_failure().is_none(),
             listeners: Cadence { every: serving.then_some(listeners), prompts: 0 },
         }
+    }
+
+    /// When to ask for the alarms, and whether the metrics page must be read often to prompt that.
+    fn alarm_watch(&self) -> (Cadence, bool) {
+        let Run { facts, prompts, .. } = &self.run;
+        let version =
+            facts.metrics().and_then(|metrics| metrics.version.as_deref()).unwrap_or_default();
+        // Later versions log no alarm, and have a gauge instead.
+        let logs_alarms = version.starts_with("3.4.") || version.starts_with("3.5.");
+        let is_announced = logs_alarms && facts.log_heard;
+        // etcd logs each time that it is asked about an alarm that is raised.
+        let is_free = !facts.contact.health_is_costly && facts.store.alarms.is_empty();
+        let every = match is_announced {
+            _ if !facts.serving() || facts.contact.health_is_costly => None,
+            false if is_free => Some(ALARMS),
+            _ => Some(WITH_LOG),
+        };
+        let watches_pages = !is_announced && !is_free;
+        // An alarm is kept in the database, so it cannot change without a commit.
+        let commits = if watches_pages && logs_alarms { facts.store.commit_changes } else { 0 };
+        let prompts = prompts.alarms + facts.store.alarm_changes + commits;
+        (Cadence { every, prompts }, watches_pages)
+    }
+
+    fn etcd_stops(&self) -> bool {
+        self.stop == Stop::Signalled || self.run.facts.ports.closed_at.is_some()
     }
 
     /// etcd logs every read that fails, so none is made that is bound to.
     fn next_read(&self) -> Option<ReadKind> {
         let facts = &self.run.facts;
         let blocked = facts.gauge(|m| m.defragmenting || m.applying_snapshot);
-        let stopping = self.stop == Stop::Signalled || facts.ports.closed_at.is_some();
-        if !facts.serving() || blocked || stopping {
+        if !facts.serving() || blocked || self.etcd_stops() {
             return None;
         }
         let may_pass = facts.has_quorum(self.now) != Some(false);

@@ -1,11 +1,16 @@
 //! What observers tell the judge. These types are also the `--record` format: add fields with a
 //! default, and never rename one. A new kind of observation needs a new version of the format.
 
+mod peers;
+mod vitals;
+
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::peers::{PeerReach, Reach};
+pub use self::vitals::{Certificate, Disk, Purpose, Vitals};
 use super::Phase;
 
 /// One fact about the member.
@@ -50,6 +55,14 @@ pub enum Observation {
     Storage(Storage),
     /// etcd's sockets and descriptors. It holds until the next.
     Sockets(Sockets),
+    /// The member's files, room and certificates.
+    Vitals(Box<Vitals>),
+    /// What came of a new connection to the client port.
+    ClientPort(Admission),
+    /// Asking this etcd's `/health` costs a raft entry, or lines in its log.
+    HealthIsCostly,
+    /// What came of dialling each peer, while there is no quorum.
+    Reach(Vec<PeerReach>),
     /// A marker in etcd's log.
     Hint(Hint),
     /// etcd sent `READY=1`, or its client port has answered.
@@ -74,6 +87,18 @@ pub enum Observation {
     StopRequested,
     /// The launcher has passed that on to etcd.
     Signalled,
+}
+
+/// What a new client meets.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Admission {
+    /// An answer.
+    Answered,
+    /// None, for this reason.
+    Refused(String),
+    /// The launcher cannot act as a client.
+    Unknown,
 }
 
 /// The settings that the judge needs.
@@ -176,6 +201,8 @@ pub struct Metrics {
     pub downloads: u64,
     /// The pieces of it that clients have been sent.
     pub download_messages: u64,
+    /// From 3.6, it changes when an alarm is raised or disarmed.
+    pub alarm_gauge: i64,
     /// Traffic with each peer, by member ID.
     pub peers: BTreeMap<u64, Peer>,
 }
@@ -205,11 +232,11 @@ pub struct Peer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadKind {
-    /// `/readyz`: passes through raft, and writes nothing.
+    /// `/readyz` or the client port: passes through raft, and writes nothing.
     Linearizable,
-    /// `/readyz` without its linearizable read: needs no quorum.
+    /// The same without raft: needs no quorum.
     Serializable,
-    /// `/health`, for an etcd without `/readyz`: costs a raft entry.
+    /// `/health`, where neither can be had: costs a raft entry.
     RaftWrite,
 }
 
@@ -223,12 +250,12 @@ pub enum ReadOutcome {
         linearizable: bool,
         /// The local read.
         serializable: bool,
-        /// No CORRUPT alarm.
-        intact: bool,
+        /// No CORRUPT alarm. Only `/readyz` tells.
+        intact: Option<bool>,
     },
     /// The read did not finish in time.
     TimedOut,
-    /// This etcd has no `/readyz`.
+    /// This etcd has no `/readyz`, and its client port takes no read of ours.
     Unsupported,
 }
 
@@ -276,6 +303,8 @@ pub struct Storage {
     pub received_bytes: Option<u64>,
     /// Sectors that the block devices have read or written, for anyone.
     pub device_sectors: Option<u64>,
+    /// The data is on no block device that can be watched.
+    pub no_device: bool,
 }
 
 /// What is unusual about etcd's sockets.
@@ -288,6 +317,8 @@ pub struct Sockets {
     pub queues: Vec<Queue>,
     /// Counted only while something waits.
     pub descriptors: Option<Descriptors>,
+    /// The connections that the fullest client port has accepted.
+    pub clients: Option<u64>,
     /// What waits in the sockets of clients that read more slowly than etcd sends.
     pub backed_up_bytes: Option<u64>,
     /// How far etcd's descriptors have read the database.
@@ -318,6 +349,13 @@ pub struct Descriptors {
     pub first_limit: u64,
 }
 
+impl Descriptors {
+    /// etcd keeps 150 from its clients. It sets their number once, from the limit that it starts with.
+    pub fn room_for_clients(self) -> u64 {
+        self.limit.min(self.first_limit).saturating_sub(150)
+    }
+}
+
 /// Markers in etcd's log. Clients can forge some, so each only prompts a look, or soon lapses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -332,6 +370,8 @@ pub enum Hint {
     Changed,
     /// An alarm was raised or disarmed.
     AlarmChanged,
+    /// A member of another cluster has called.
+    ForeignCaller,
     /// The members have changed.
     MembersChanged,
     /// etcd was signalled, perhaps not by the launcher.

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::facts::Facts;
+use super::facts::{Facts, within};
 use super::observation::Role;
 use super::status::{Progress, Span};
 
+const REACH_LIFETIME: Duration = Duration::from_secs(15);
 const TIMELINE_LIMIT: usize = 64;
 
 /// What the member is doing.
@@ -83,11 +84,11 @@ pub(super) fn of(facts: &Facts, now: Duration) -> (Phase, String) {
         (Phase::Loading, "replaying the log")
     } else if serving && facts.role() == Some(Role::Learner) {
         match facts.has_quorum(now) {
-            Some(false) => return (Phase::Learner, no_leader(facts)),
+            Some(false) => return (Phase::Learner, no_leader(facts, now)),
             _ => (Phase::Learner, "waiting for promotion"),
         }
     } else if !facts.has_quorum(now).unwrap_or(serving) {
-        return (Phase::WaitingForQuorum, no_leader(facts));
+        return (Phase::WaitingForQuorum, no_leader(facts, now));
     } else if serving {
         (Phase::Serving, "serving clients")
     } else if facts.gauge(|m| m.is_leader) {
@@ -98,11 +99,18 @@ pub(super) fn of(facts: &Facts, now: Duration) -> (Phase, String) {
     (phase, reason.to_owned())
 }
 
-pub(super) fn no_leader(facts: &Facts) -> String {
-    match facts.voters() {
+pub(super) fn no_leader(facts: &Facts, now: Duration) -> String {
+    let mut reason = match facts.voters() {
         Some((voters, reachable)) => format!("no leader; {reachable} of {voters} voters reachable"),
         None => "no leader".to_owned(),
+    };
+    // An older look is from an earlier outage.
+    let dialled =
+        facts.cluster.reach.iter().filter(|(at, _)| within(Some(*at), REACH_LIFETIME, now));
+    for peer in dialled.flat_map(|(_, peers)| peers) {
+        reason += &format!("; {}: {}", peer.name, peer.reach);
     }
+    reason
 }
 
 /// What can be counted in this phase.

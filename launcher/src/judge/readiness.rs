@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::facts::within;
-use super::observation::{Alarm, Role};
+use super::observation::{Admission, Alarm, Role};
 use super::{Judge, Phase, Verdict, phase};
 
 /// The checks of `/readyz`, in the order shown.
-pub const READINESS_CHECKS: [&str; 7] = [
+pub const READINESS_CHECKS: [&str; 8] = [
     "serving",
     "serializable_read",
     "linearizable_read",
@@ -15,6 +15,7 @@ pub const READINESS_CHECKS: [&str; 7] = [
     "data_corruption",
     "defragmentation",
     "shutdown",
+    "client_port",
 ];
 
 /// Verdicts are renewed at each tick, so evidence is at most 4 s old when it is served.
@@ -38,6 +39,7 @@ impl Judge {
             require(!facts.store.alarms.contains(&Alarm::Corrupt), "the CORRUPT alarm is raised"),
             require(!facts.gauge(|m| m.defragmenting), "the database is being defragmented"),
             require(self.phase() != Phase::Stopping, "the member is stopping"),
+            self.client_port(),
         ];
         Verdict::name_each(READINESS_CHECKS, outcomes.map(Result::err))
     }
@@ -76,14 +78,33 @@ impl Judge {
     fn linearizable_read(&self) -> Outcome {
         let facts = &self.run.facts;
         if facts.has_quorum(self.now) == Some(false) {
-            return Err(phase::no_leader(facts));
+            return Err(phase::no_leader(facts, self.now));
         }
         if !facts.contact.legacy {
             return self.recent(facts.contact.proven_at, "a linearizable read");
         }
-        // Without /readyz a read costs a raft entry, so a leader and no suspicion stand in for it.
+        // Where a read costs a raft entry, a leader and no suspicion stand in for it.
         self.recent(facts.contact.page_at(), "a request for its metrics")?;
         require(!self.run.checks.suspect(), "etcd is not making progress")
+    }
+
+    fn client_port(&self) -> Outcome {
+        let facts = &self.run.facts;
+        require(facts.serving(), "etcd is not serving yet")?;
+        if let Some(cause) = facts.certificate_failure().or_else(|| facts.ports.exhaustion()) {
+            return Err(cause);
+        }
+        let waiting_since =
+            facts.ports.standing().filter(|(queue, _)| queue.for_clients).map(|(_, since)| since);
+        match &facts.ports.admission {
+            None => Err("the client port has not been tried yet".to_owned()),
+            Some(Admission::Refused(why)) => Err(why.clone()),
+            Some(Admission::Unknown) if waiting_since.is_some() => require(
+                within(waiting_since, EVIDENCE_LIFETIME, self.now),
+                "clients wait to be accepted",
+            ),
+            Some(_) => Ok(()),
+        }
     }
 
     fn non_learner(&self) -> Outcome {

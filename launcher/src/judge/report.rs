@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::observation::Purpose;
 use super::status::{CheckState, Status};
-use super::{LIVENESS_CHECKS, Phase, READINESS_CHECKS};
+use super::{LIVENESS_CHECKS, Phase, READINESS_CHECKS, Risk};
 
 /// One check's result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +56,10 @@ pub struct Report {
     pub stuck: Option<String>,
     /// The checks that have been other than ok for long enough to be worth a line, with the reason.
     pub notable: BTreeMap<String, (CheckState, String)>,
+    /// What the warnings say may take the member down.
+    pub risks: Vec<Risk>,
+    /// When each certificate ends, in seconds since 1970.
+    pub expiries: Vec<(Purpose, i64)>,
     /// etcd has begun to stop, whoever asked it to.
     pub stopping: bool,
     /// No check has any evidence of a stall.

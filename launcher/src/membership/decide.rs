@@ -68,7 +68,13 @@ impl View {
     }
 }
 
-pub fn next_step(views: &[View], name: &str, peer_urls: &[Url]) -> Step {
+/// `flags` gives what `etcdctl` needs to reach an endpoint.
+pub fn next_step(
+    views: &[View],
+    name: &str,
+    peer_urls: &[Url],
+    flags: impl Fn(&Url) -> String,
+) -> Step {
     if let [first, rest @ ..] = views
         && let Some(other) = rest.iter().find(|view| view.cluster_id != first.cluster_id)
     {
@@ -79,7 +85,7 @@ pub fn next_step(views: &[View], name: &str, peer_urls: &[Url]) -> Step {
     }
     let listed: Vec<_> = views.iter().filter_map(|v| Some((v, v.own_entry(peer_urls)?))).collect();
     let removal = |view: &View, entry: &Entry| {
-        format!("etcdctl --endpoints={} member remove {:x}", view.endpoint, entry.id)
+        format!("etcdctl {} member remove {:x}", flags(&view.endpoint), entry.id)
     };
     if let Some((view, entry)) = listed.iter().find(|(_, entry)| !entry.client_urls.is_empty()) {
         return Step::Refuse(format!(
@@ -166,7 +172,7 @@ mod tests {
     }
 
     fn step(views: &[View]) -> Step {
-        next_step(views, "new", &[OWN.parse().unwrap()])
+        next_step(views, "new", &[OWN.parse().unwrap()], |url| format!("--endpoints={url}"))
     }
 
     fn refusal(views: &[View]) -> String {

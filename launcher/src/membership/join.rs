@@ -11,7 +11,7 @@ use tracing::info;
 
 use super::Membership;
 use super::decide::{Refusal, Step, next_step, objection};
-use super::rpc::{Contact, survey};
+use super::rpc::{Contact, Credentials, survey};
 use crate::exit::{self, Failure};
 use crate::judge::Phase;
 use crate::observe::Feed;
@@ -56,7 +56,7 @@ pub async fn join(
     let mut pause = RETRY;
     loop {
         let obstacle = match survey(&membership.endpoints, &credentials, |_| false).await {
-            Ok(contacts) => match enlist(contacts, settings, feed).await {
+            Ok(contacts) => match enlist(contacts, settings, &credentials, feed).await {
                 Ok(Ok(list)) => return with_list(list).await,
                 Ok(Err(why)) => return Err(refuse(why)),
                 Err(obstacle) => obstacle,
@@ -74,13 +74,14 @@ pub async fn join(
 async fn enlist(
     mut contacts: Vec<Contact>,
     settings: &Settings,
+    credentials: &Credentials,
     feed: &Feed,
 ) -> Result<Result<String, String>, String> {
     let peer_urls = &settings.initial_advertise_peer_urls;
     let mut listed_since = None;
     loop {
         let views: Vec<_> = contacts.iter().map(|contact| contact.view.clone()).collect();
-        match next_step(&views, &settings.name, peer_urls) {
+        match next_step(&views, &settings.name, peer_urls, |url| credentials.etcdctl_flags(url)) {
             Step::Refuse(why) => return Ok(Err(why)),
             Step::Start { initial_cluster, unanimous } => {
                 let waited = listed_since.get_or_insert_with(Instant::now).elapsed();

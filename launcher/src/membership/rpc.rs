@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcd_client::{Channel, Client, ClusterClient, ConnectOptions, MemberAddOptions};
-use hyper_util::rt::TokioIo;
-use tokio::io::AsyncReadExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::decide::{ETCDS_OWN, Entry, Refusal, View, classify};
-use crate::http::Endpoint;
+use crate::grpc::dial;
+use crate::http::Target;
 use crate::settings::Url;
-use crate::text::error_chain;
+use crate::text::{error_chain, quoted};
 use crate::tls::{ClientTls, with_cure};
 
 /// Longer than etcd's own 7 s, so that its answer says why.
@@ -27,6 +26,24 @@ pub struct Credentials {
     pub tls: ClientTls,
     /// The name, and the file that holds the password.
     pub user: Option<(String, PathBuf)>,
+}
+
+impl Credentials {
+    /// The same as flags of `etcdctl`, which then asks for the password.
+    pub fn etcdctl_flags(&self, endpoint: &Url) -> String {
+        let ClientTls { ca, identity, .. } = &self.tls;
+        let (cert, key) = identity.as_ref().map(|own| (&own.cert, &own.key)).unzip();
+        let files = [("cacert", ca.as_ref()), ("cert", cert), ("key", key)];
+        let files = files.into_iter().filter(|_| endpoint.is_tls());
+        let files = files.filter_map(|(flag, file)| Some((flag, file?.as_os_str())));
+        let user = self.user.as_ref().map(|(name, _)| ("user", name.as_ref()));
+        let endpoints = endpoint.to_string();
+        let flags = [("endpoints", endpoints.as_ref())].into_iter().chain(files).chain(user);
+        flags
+            .map(|(flag, value)| format!("--{flag}={}", quoted(value)))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
 }
 
 /// A call that failed. The text names the cause and, where there is one, the cure.
@@ -79,19 +96,18 @@ pub struct Contact {
 
 impl Contact {
     async fn make(url: Url, credentials: Credentials) -> Result<Self, CallError> {
-        let endpoint =
-            Endpoint::of(&url, Path::new(".")).ok_or_else(|| io::Error::other("it has no port"))?;
-        let tls = url.is_tls().then_some(&credentials.tls);
-        let channel = dial(&endpoint, tls).await?;
+        let target = Target::of(&url, Path::new("."), &credentials.tls);
+        let target = target.ok_or_else(|| io::Error::other("it has no port"))?;
+        let channel = dial(&target).await?;
         let greeting = async {
             let mut client = log_in(channel, credentials.user).await?.cluster_client();
             Ok::<_, CallError>(Self { view: list(&mut client, url).await?, client })
         };
-        match (greeting.await, tls) {
-            (Err(error), Some(tls)) if !error.text.starts_with(ETCDS_OWN) => {
-                Err(late_alert(&endpoint, tls).await.map_or(error, CallError::from))
+        match greeting.await {
+            Err(error) if target.tls.is_some() && !error.text.starts_with(ETCDS_OWN) => {
+                Err(target.late_alert("h2", ALERT_PATIENCE).await.map_or(error, CallError::from))
             }
-            (outcome, _) => outcome,
+            outcome => outcome,
         }
     }
 
@@ -139,24 +155,6 @@ pub async fn survey(
     }
     errors.sort();
     if contacts.is_empty() { Err(errors.join("; ")) } else { Ok(contacts) }
-}
-
-async fn dial(endpoint: &Endpoint, tls: Option<&ClientTls>) -> io::Result<Channel> {
-    let mut stream = Some(endpoint.connect(tls, "h2").await?);
-    // Dialled first, so that its error is ours to word. A new survey dials anew.
-    let connector = tower::service_fn(move |_| {
-        std::future::ready(stream.take().map(TokioIo::new).ok_or("the connection was closed"))
-    });
-    let channel = tonic::transport::Endpoint::from_static("http://localhost");
-    Ok(Channel::Tonic(channel.connect_with_connector(connector).await.map_err(io::Error::other)?))
-}
-
-/// TLS 1.3 refuses a client's certificate after the handshake. A call races with that alert, and may
-/// see only a closed connection. A connection that sends nothing always reads it.
-async fn late_alert(endpoint: &Endpoint, tls: &ClientTls) -> Option<io::Error> {
-    let listen = async { endpoint.connect(Some(tls), "h2").await?.read_u8().await };
-    let error = timeout(ALERT_PATIENCE, listen).await.ok()?.err()?;
-    (error.kind() == io::ErrorKind::InvalidData).then_some(error)
 }
 
 async fn log_in(channel: Channel, user: Option<(String, PathBuf)>) -> Result<Client, CallError> {

@@ -1,12 +1,39 @@
 //! Logs each change between two reports. kubelet drops the body of a failed probe, so the log is
 //! where its reason is found. `at_ms` is the time that `replay` shows.
 
+use std::time::Duration;
+
 use tracing::{error, info, warn};
 
 use crate::judge::{Phase, Report, Verdict};
 use crate::text::one_line;
 
-pub fn log(before: &Report, after: &Report) {
+/// A wait can change its reason with each try, or go round a few of them.
+const CLOSEST_REMINDERS: Duration = Duration::from_secs(30);
+
+/// The reasons that the present wait has been logged with, and when the last was.
+#[derive(Default)]
+pub struct Wait {
+    reasons: Vec<String>,
+    logged_at: Duration,
+}
+
+impl Wait {
+    /// A few new reasons are logged at once.
+    fn is_news(&mut self, reason: &str, now: Duration) -> bool {
+        let is_due = now >= self.logged_at + CLOSEST_REMINDERS;
+        let is_new = self.reasons.len() < 4 && !self.reasons.iter().any(|known| known == reason);
+        if !is_new && (!is_due || self.reasons.last().is_some_and(|last| last == reason)) {
+            return false;
+        }
+        self.reasons.truncate(3);
+        self.reasons.push(reason.to_owned());
+        self.logged_at = now;
+        true
+    }
+}
+
+pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
     let (old, new) = (&before.status, &after.status);
     for warning in new.warnings.iter().filter(|warning| !old.warnings.contains(warning)) {
         warn!("{}", one_line(warning));
@@ -20,8 +47,11 @@ pub fn log(before: &Report, after: &Report) {
     }
     if old.phase != phase || !before.has_begun() {
         info!(%phase, reason = reason(), at_ms, "phase changed");
-    } else if matches!(phase, Phase::Initializing | Phase::Joining) && old.reason != new.reason {
-        // Before etcd runs, the reason is all that tells what stands in the way.
+        *wait = Wait { reasons: vec![new.reason.clone()], logged_at: after.at };
+    } else if matches!(phase, Phase::Initializing | Phase::Joining | Phase::WaitingForQuorum)
+        && new.live
+        && wait.is_news(&new.reason, after.at)
+    {
         info!(%phase, reason = reason(), at_ms, "still waiting");
     }
     for (check, state, reason) in after.changed_checks(before) {

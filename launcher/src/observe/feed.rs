@@ -124,7 +124,7 @@ impl Pacer {
             let select = self.cadence;
             let cadence = select(&self.feed.needs());
             let pause =
-                if cadence.prompts > self.prompts { Some(Self::CLOSEST) } else { cadence.every };
+                if cadence.prompts != self.prompts { Some(Self::CLOSEST) } else { cadence.every };
             let due = pause.map(|pause| self.last.map_or_else(Instant::now, |last| last + pause));
             tokio::select! {
                 () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {

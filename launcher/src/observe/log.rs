@@ -3,14 +3,18 @@
 //! Clients' keys and names are in the log. JSON escapes them. In the other formats a name can hold a
 //! line break, and after it a whole record in any format.
 
+mod errors;
+
 use std::borrow::Cow;
 
 use serde::Deserialize;
 
+pub use self::errors::{Errors, LoggedError};
 use crate::judge::observation::{Hint, Observation, Roster};
 
 /// By how the message starts: 3.4 appends details that later versions put in fields.
-const MARKERS: [(&str, Hint); 25] = [
+const MARKERS: [(&str, Hint); 26] = [
+    ("request cluster ID mismatch", Hint::ForeignCaller),
     ("starting an etcd server", Hint::Starting),
     ("now serving peer/client/metrics", Hint::RaftStarted),
     ("listening for peers on", Hint::RaftStarted),
@@ -48,6 +52,11 @@ pub struct Scanner {
 }
 
 impl Scanner {
+    /// Whether the next piece begins a line.
+    pub fn at_line_start(&self) -> bool {
+        !self.mid_line
+    }
+
     /// Takes a line with its line break, or a piece of one that is too long to be a marker.
     pub fn scan(&mut self, piece: &[u8]) -> Option<Observation> {
         if std::mem::replace(&mut self.mid_line, !piece.ends_with(b"\n")) {

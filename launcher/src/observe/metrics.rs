@@ -67,6 +67,11 @@ impl Scanner {
             "etcd_server_snapshot_apply_in_progress_total" => metrics.applying_snapshot = on()?,
             "etcd_disk_wal_fsync_duration_seconds_count" => metrics.wal_syncs = count()?,
             "etcd_disk_backend_commit_duration_seconds_count" => metrics.db_commits = count()?,
+            // It starts at 0 whatever is raised, so a disarmed alarm can take it below.
+            "etcd_debugging_server_alarms" => {
+                metrics.alarm_gauge =
+                    metrics.alarm_gauge.saturating_add(sample.value.parse::<f64>().ok()? as i64);
+            }
             "etcd_disk_defrag_inflight" => metrics.defragmenting = on()?,
             "etcd_network_snapshot_receive_inflights_total" => metrics.receiving_snapshot |= on()?,
             "etcd_network_snapshot_send_inflights_total" => metrics.sending_snapshot |= on()?,

@@ -24,6 +24,10 @@ pub struct Plan {
     pub metrics: Option<Target>,
     /// The client port that speaks HTTP. It answers only once etcd serves.
     pub client_port: Option<Target>,
+    /// The client port that speaks gRPC.
+    pub grpc_port: Option<Target>,
+    /// Of those, the one that clients are most likely to use.
+    pub entrance: Option<Target>,
     pub warnings: Vec<String>,
 }
 
@@ -43,6 +47,8 @@ impl Plan {
             metrics.filter(|own| is_plain(own) || !client_port.as_ref().is_some_and(is_plain));
         Self {
             fresh: !crate::data::has_wal(&settings),
+            grpc_port: nearest(&settings.listen_client_urls, cwd, &tls),
+            entrance: by_distance(&settings.listen_client_urls, cwd, &tls).pop(),
             cwd: cwd.to_owned(),
             warnings: settings.warnings.clone(),
             settings: Some(settings),
@@ -73,11 +79,16 @@ impl Plan {
 
 /// A plain URL if there is one, and the least likely to be cut off by a change in the network.
 pub fn nearest(urls: &[Url], cwd: &Path, tls: &ClientTls) -> Option<Target> {
+    by_distance(urls, cwd, tls).into_iter().next()
+}
+
+fn by_distance(urls: &[Url], cwd: &Path, tls: &ClientTls) -> Vec<Target> {
     let remote = |url: &Url| {
         url.host().parse().is_ok_and(|ip: IpAddr| !ip.is_loopback() && !ip.is_unspecified())
     };
-    let usable = urls.iter().filter_map(|url| Some((url, Target::of(url, cwd, tls)?)));
-    usable.min_by_key(|(url, _)| (url.is_tls(), remote(url))).map(|(_, target)| target)
+    let mut urls: Vec<_> = urls.iter().collect();
+    urls.sort_by_key(|url| (url.is_tls(), !url.is_unix(), remote(url)));
+    urls.into_iter().filter_map(|url| Target::of(url, cwd, tls)).collect()
 }
 
 /// Peer and metrics listeners take only the host of a unix URL, so one with a path is not where it

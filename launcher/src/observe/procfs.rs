@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{Pid, geteuid, getpid, setfsgid, setfsuid};
 
+use crate::judge::observation::Descriptors;
 use crate::settings::Invocation;
 
 /// A process's directory under `/proc`.
@@ -143,13 +144,14 @@ impl Proc {
         self.access::<Vec<_>>("fd", list).unwrap_or_default().into_iter()
     }
 
-    pub fn descriptor_count(&self) -> Option<u64> {
+    pub fn descriptor_use(&self, first_limit: Option<u64>) -> Option<Descriptors> {
         let count = |path: &Path| match fs::metadata(path)?.len() {
             // Kernels before 6.2 do not give it as the size.
             0 => Ok(fs::read_dir(path)?.count() as u64),
             size => Ok(size),
         };
-        self.access("fd", count).ok()
+        let (open, limit) = (self.access("fd", count).ok()?, self.descriptor_limit()?);
+        Some(Descriptors { open, limit, first_limit: first_limit.unwrap_or(limit) })
     }
 
     pub fn descriptor_limit(&self) -> Option<u64> {

@@ -1,18 +1,22 @@
-//! Reads through etcd's own health routes, which need no credentials.
+//! Reads that need no credentials: through etcd's own health routes, or else through its client port.
+
+mod rpc;
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::StatusCode;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use self::rpc::RpcReader;
 use super::run::Subject;
 use super::scrape::costs_etcd_nothing;
-use super::{Backoff, Feed, Pacer};
+use super::{Backoff, Feed};
+use crate::grpc::is_refusal_of_reader;
 use crate::http::{Client, Page};
-use crate::judge::Needs;
-use crate::judge::observation::{Alarm, Observation, ReadKind, ReadOutcome};
+use crate::judge::observation::{Observation, ReadKind, ReadOutcome};
+use crate::judge::{Needs, Phase};
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Short enough for a local read to follow before its last evidence expires.
@@ -24,9 +28,16 @@ const HEALTH_DESPITE_ALARMS: &str = "/health?exclude=NOSPACE&exclude=CORRUPT";
 pub async fn watch(subject: Arc<Subject>) {
     let Some(listener) = subject.listener().await else { return };
     let (mut feed, mut backoff) = (subject.feed.clone(), Backoff::default());
-    let mut reader = Reader { client: listener.client(), has_learner_check: None };
+    let rpc = RpcReader::new(
+        subject.plan.grpc_port.clone(),
+        subject.settings.client_tls.client_cert_auth,
+    );
+    let mut reader =
+        Reader { client: listener.client(), has_learner_check: None, rpc, way: Way::Readyz };
     loop {
-        feed.until(|needs| needs.read.is_some()).await;
+        if timeout(PERIOD, feed.until(|needs| needs.read.is_some())).await.is_err() {
+            reader.try_client_port_again(&feed).await;
+        }
         let started = Instant::now();
         let Some(kind) = feed.needs().read else { continue };
         match reader.read(kind, &feed).await {
@@ -66,13 +77,26 @@ pub async fn await_service(subject: Arc<Subject>) {
 struct Reader {
     client: Client,
     has_learner_check: Option<bool>,
+    rpc: RpcReader,
+    way: Way,
+}
+
+/// What etcd has shown of its `/readyz`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Readyz,
+    /// It cannot give itself a token, as with a JWT key that only verifies, and logs each try.
+    ReadyzIsRefused,
+    NoReadyz,
+    /// Nor does the client port take our reads, for now.
+    Neither,
 }
 
 impl Reader {
     async fn read(&mut self, kind: ReadKind, feed: &Feed) -> io::Result<ReadOutcome> {
         let outcome = match kind {
             ReadKind::RaftWrite => self.health().await,
-            _ => self.readyz(kind).await,
+            _ => self.by_best_way(kind, feed).await,
         };
         let outcome = match outcome {
             Err(error) if error.kind() == io::ErrorKind::TimedOut => ReadOutcome::TimedOut,
@@ -80,6 +104,41 @@ impl Reader {
         };
         feed.tell(Observation::Read(kind, outcome));
         Ok(outcome)
+    }
+
+    async fn by_best_way(&mut self, kind: ReadKind, feed: &Feed) -> io::Result<ReadOutcome> {
+        if self.way == Way::Readyz {
+            let outcome = self.readyz(kind).await?;
+            if outcome == ReadOutcome::Unsupported {
+                self.way = Way::NoReadyz;
+            }
+            if self.way != Way::Readyz {
+                feed.tell(Observation::HealthIsCostly);
+            }
+            if self.way != Way::NoReadyz {
+                return Ok(outcome);
+            }
+        }
+        match (self.rpc.read(kind, PATIENCE).await, self.way) {
+            (None, Way::ReadyzIsRefused) => self.readyz(kind).await,
+            (Some(outcome), Way::ReadyzIsRefused) => Ok(outcome),
+            (outcome, _) => {
+                self.way = if outcome.is_some() { Way::NoReadyz } else { Way::Neither };
+                Ok(outcome.unwrap_or(ReadOutcome::Unsupported))
+            }
+        }
+    }
+
+    /// The judge asks for no read that it takes for impossible, but a learner may be a voter by now.
+    async fn try_client_port_again(&mut self, feed: &Feed) {
+        let status = &feed.report().status;
+        if self.way == Way::Neither
+            && status.phase == Phase::Serving
+            && let Some(outcome) = self.rpc.read(ReadKind::Linearizable, PATIENCE).await
+        {
+            self.way = Way::NoReadyz;
+            feed.tell(Observation::Read(ReadKind::Linearizable, outcome));
+        }
     }
 
     async fn readyz(&mut self, kind: ReadKind) -> io::Result<ReadOutcome> {
@@ -96,12 +155,15 @@ impl Reader {
             path += "&exclude=linearizable_read";
         }
         let page = self.client.get_within(&path, PATIENCE).await?;
+        if page.text().lines().any(is_refusal_of_reader) {
+            self.way = Way::ReadyzIsRefused;
+        }
         readyz_outcome(&page, kind).ok_or_else(|| io::Error::other("not etcd's page"))
     }
 
     async fn health(&mut self) -> io::Result<ReadOutcome> {
         let passed = health(&mut self.client, HEALTH_DESPITE_ALARMS).await?;
-        Ok(ReadOutcome::Answered { linearizable: passed, serializable: passed, intact: true })
+        Ok(ReadOutcome::Answered { linearizable: passed, serializable: passed, intact: None })
     }
 }
 
@@ -109,12 +171,12 @@ fn readyz_outcome(page: &Page, kind: ReadKind) -> Option<ReadOutcome> {
     let text = page.text();
     let passed = |check: &str| {
         let line = text.lines().find(|line| line.get(3..).is_some_and(|l| l.starts_with(check)))?;
-        Some(line.starts_with("[+]"))
+        Some(line.starts_with("[+]") || is_refusal_of_reader(line))
     };
     if page.status == StatusCode::NOT_FOUND {
         return Some(ReadOutcome::Unsupported);
     }
-    let (serializable, intact) = (passed("serializable_read")?, passed("data_corruption")?);
+    let (serializable, intact) = (passed("serializable_read")?, Some(passed("data_corruption")?));
     Some(match (kind, passed("linearizable_read")) {
         (ReadKind::Linearizable, None) => ReadOutcome::Unsupported,
         (_, linearizable) => {
@@ -124,49 +186,14 @@ fn readyz_outcome(page: &Page, kind: ReadKind) -> Option<ReadOutcome> {
 }
 
 /// Whether `/health` passes. A refusal that took as long as its read may take is a time-out.
-async fn health(client: &mut Client, path: &str) -> io::Result<bool> {
+pub(super) async fn health(client: &mut Client, path: &str) -> io::Result<bool> {
     let started = Instant::now();
-    let passed = client.get_within(path, PATIENCE).await?.status == StatusCode::OK;
+    let page = client.get_within(path, PATIENCE).await?;
+    let passed = page.status == StatusCode::OK || page.text().split('"').any(is_refusal_of_reader);
     if !passed && started.elapsed() >= HEALTH_GAVE_UP {
         return Err(io::ErrorKind::TimedOut.into());
     }
     Ok(passed)
-}
-
-pub async fn watch_alarms(subject: Arc<Subject>) {
-    let Some(listener) = subject.listener().await else { return };
-    let feed = &subject.feed;
-    let mut pacer = Pacer::new(feed, |needs| needs.alarms);
-    loop {
-        pacer.next().await;
-        // A prompt comes once, so its question stays open until it is answered.
-        loop {
-            pacer.feed.until_report(|report| report.serving && report.quorum).await;
-            match alarms(&mut listener.client()).await {
-                Ok(Some(alarms)) => break feed.tell(Observation::Alarms(alarms)),
-                _ => sleep(PERIOD * 5).await,
-            }
-        }
-    }
-}
-
-/// The Alarm call is a raft write and needs credentials. `/health` names no alarm before 3.5, but in
-/// every version it shows which exclusion makes it pass.
-async fn alarms(client: &mut Client) -> io::Result<Option<Vec<Alarm>>> {
-    let mut passes = async |excluded: &str| {
-        health(client, &format!("/health?serializable=true{excluded}")).await
-    };
-    if passes("").await? {
-        return Ok(Some(Vec::new()));
-    }
-    let raised = [
-        (!passes("&exclude=CORRUPT").await?).then_some(Alarm::NoSpace),
-        (!passes("&exclude=NOSPACE").await?).then_some(Alarm::Corrupt),
-    ];
-    let only_alarms = passes("&exclude=NOSPACE&exclude=CORRUPT").await?;
-    // Asked again, in case the failures above were only an election that has ended since.
-    let still_failing = only_alarms && !passes("").await?;
-    Ok(still_failing.then(|| raised.into_iter().flatten().collect()))
 }
 
 #[cfg(test)]
@@ -180,7 +207,8 @@ mod tests {
 
     #[test]
     fn each_check_of_readyz_is_read_on_its_own() {
-        let passed = ReadOutcome::Answered { linearizable: true, serializable: true, intact: true };
+        let passed =
+            ReadOutcome::Answered { linearizable: true, serializable: true, intact: Some(true) };
         for page in [
             include_str!("../../tests/data/samples/3.6.14/serving.readyz"),
             include_str!("../../tests/data/samples/3.6.14/learner.readyz"),
@@ -193,7 +221,11 @@ mod tests {
         assert_eq!(outcome(corrupt), Some(ReadOutcome::Unsupported));
         assert_eq!(
             outcome(&format!("{corrupt}[+]linearizable_read ok\n")),
-            Some(ReadOutcome::Answered { linearizable: true, serializable: true, intact: false })
+            Some(ReadOutcome::Answered {
+                linearizable: true,
+                serializable: true,
+                intact: Some(false)
+            })
         );
         assert_eq!(outcome("<html>"), None);
     }

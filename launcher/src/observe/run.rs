@@ -9,9 +9,11 @@ use tokio::task::JoinSet;
 
 use super::plan::Plan;
 use super::procfs::Proc;
-use super::{Feed, process, reads, roster, scrape, sockets, storage};
+use super::{
+    Feed, alarms, client_port, process, reach, reads, roster, scrape, sockets, storage, vitals,
+};
 use crate::http::Target;
-use crate::judge::observation::{Member, Observation};
+use crate::judge::observation::{Admission, Member, Observation};
 use crate::settings::Settings;
 
 pub struct Run {
@@ -64,7 +66,10 @@ impl Run {
         let subject = Arc::new(Subject { proc, plan, settings, feed, listener });
         self.spawn_on(&subject, "metrics", scrape::watch);
         self.spawn_on(&subject, "reads", reads::watch);
-        self.spawn_on(&subject, "alarms", reads::watch_alarms);
+        self.spawn_on(&subject, "alarms", alarms::watch);
+        self.spawn_on(&subject, "the client port", client_port::watch);
+        self.spawn_on(&subject, "files", vitals::watch);
+        self.spawn_on(&subject, "the way to peers", reach::watch);
         self.spawn_on(&subject, "the start", reads::await_service);
         self.spawn_on(&subject, "members", roster::watch);
         self.spawn_on(&subject, "listeners", sockets::watch);
@@ -123,6 +128,7 @@ impl Subject {
 fn give_up(feed: &Feed) {
     feed.tell(Observation::Unobservable);
     feed.tell(Observation::RosterMissing(None));
+    feed.tell(Observation::ClientPort(Admission::Unknown));
 }
 
 async fn miss_etcd(feed: Feed) {

@@ -27,13 +27,7 @@ fn names(url: &Url, address: &SocketAddr) -> bool {
 }
 
 fn is_named(settings: &Settings, address: &SocketAddr) -> bool {
-    let named = [
-        &settings.listen_client_urls,
-        &settings.listen_client_http_urls,
-        &settings.listen_peer_urls,
-        &settings.listen_metrics_urls,
-    ];
-    named.into_iter().flatten().any(|url| names(url, address))
+    settings.listen_urls().any(|url| names(url, address))
 }
 
 /// It is etcd's listening socket that no setting names, and that has no `/version`. None if etcd

@@ -22,9 +22,6 @@ pub async fn watch(subject: Arc<Subject>) {
         let (data_dir, wal_dir) = (settings.data_dir.clone(), settings.wal_dir.clone());
         // On a hung file system this never returns, and only this observer waits.
         if let Ok(storage) = tokio::task::spawn_blocking(move || look(&data_dir, &wal_dir)).await {
-            let unseen = "the data directory is on no block device that can be watched; \
-                a disk that hangs under a load, a defragmentation or a snapshot goes unnoticed";
-            feed.warn("device", storage.device_sectors.is_none().then(|| unseen.to_owned()));
             feed.tell(Observation::Storage(storage));
         }
         tokio::time::sleep(TICK).await;
@@ -45,9 +42,11 @@ fn look(data_dir: &Path, wal_dir: &Path) -> Storage {
         let device = dir.ancestors().find_map(|dir| fs::metadata(dir).ok())?.dev();
         parse::device_sectors(&diskstats, major(device), minor(device))
     };
+    let device_sectors = sectors(&snap_dir).zip(sectors(wal_dir)).map(|(a, b)| a.wrapping_add(b));
     Storage {
+        no_device: device_sectors.is_none(),
         copied_bytes: size_of_newest("db.tmp"),
         received_bytes: size_of_newest("tmp"),
-        device_sectors: sectors(&snap_dir).zip(sectors(wal_dir)).map(|(a, b)| a.wrapping_add(b)),
+        device_sectors,
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{FORMAT, Header, Line, VERSION};
-use crate::judge::observation::{Hint, Observation};
+use crate::judge::observation::{Admission, Hint, Observation};
 use crate::judge::status::CheckState;
 use crate::judge::{Judge, Phase, Report, Timeouts, Verdict};
 
@@ -81,7 +81,7 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
             Ok(Line { at_ms, seen, lost }) => {
                 replay.end = Duration::from_millis(at_ms);
                 replay.lost = replay.lost.saturating_add(lost.unwrap_or_default());
-                judge.observe(replay.end, &migrated(seen, header.version));
+                migrated(seen, header.version).for_each(|seen| judge.observe(replay.end, &seen));
                 if at_ms >= header.from_ms {
                     let report = judge.report();
                     replay.note(&before, &report);
@@ -97,13 +97,16 @@ pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
 }
 
 /// Version 1 has no observation of etcd's listeners. There, its log was the only sign of a stop.
-/// Nor does it say when a requested stop reached etcd.
-fn migrated(seen: Observation, version: u32) -> Observation {
-    match seen {
-        Observation::Hint(Hint::Stopping | Hint::Removed) if version == 1 => Observation::Closing,
-        Observation::StopRequested if version == 1 => Observation::Signalled,
-        seen => seen,
-    }
+/// Nor does it say when a requested stop reached etcd, or what a new client would meet.
+fn migrated(seen: Observation, version: u32) -> impl Iterator<Item = Observation> {
+    let implied = match &seen {
+        _ if version > 1 => None,
+        Observation::Hint(Hint::Stopping | Hint::Removed) => Some(Observation::Closing),
+        Observation::StopRequested => Some(Observation::Signalled),
+        Observation::Spawned { .. } => Some(Observation::ClientPort(Admission::Unknown)),
+        _ => None,
+    };
+    [seen].into_iter().chain(implied)
 }
 
 fn read_header(line: &[u8]) -> Result<Header, ReplayError> {

@@ -8,8 +8,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
-use crate::judge::observation::Role;
-use crate::judge::{Phase, Report};
+use crate::judge::observation::{Alarm, Role};
+use crate::judge::{Phase, Report, Risk};
 
 type Labels = Vec<(&'static str, &'static str)>;
 
@@ -29,6 +29,17 @@ pub fn page(report: &Report, dropped_lines: u64) -> String {
             checks.get_or_create(&labels).set(verdict.failure.is_none().into());
         }
     }
+    let (risks, alarms) = (Family::<Labels, Gauge>::default(), Family::<Labels, Gauge>::default());
+    for (risk, name) in Risk::ALL {
+        risks.get_or_create(&vec![("risk", name)]).set(report.risks.contains(&risk).into());
+    }
+    for (alarm, name) in [(Alarm::NoSpace, "NOSPACE"), (Alarm::Corrupt, "CORRUPT")] {
+        alarms.get_or_create(&vec![("alarm", name)]).set(status.alarms.contains(&alarm).into());
+    }
+    let expiries = Family::<Vec<(&str, String)>, Gauge>::default();
+    for (purpose, end) in &report.expiries {
+        expiries.get_or_create(&vec![("certificate", purpose.to_string())]).set(*end);
+    }
     let flag = |on: bool| ConstGauge::new(i64::from(on));
     let learner = status.member.role == Some(Role::Learner);
     let warnings = ConstGauge::new(status.warnings.len() as i64);
@@ -42,6 +53,13 @@ pub fn page(report: &Report, dropped_lines: u64) -> String {
     registry.register("learner", "Whether the member is a learner", flag(learner));
     registry.register("promotions", "Promotions to voter", ConstCounter::new(report.promotions));
     registry.register("warnings", "Warnings listed in /status", warnings);
+    registry.register("risk", "Whether a warning names the risk", risks);
+    registry.register("alarm", "Whether the alarm is raised", alarms);
+    registry.register(
+        "certificate_expiry_timestamp_seconds",
+        "When the certificate ends",
+        expiries,
+    );
     let dropped = ConstCounter::new(dropped_lines);
     registry.register("dropped_log_lines", "Log lines that a stalled reader lost", dropped);
     let mut page = String::new();

@@ -1,6 +1,5 @@
 //! The main loop: carries out the lifecycle's decisions as signals and verdicts arrive.
 
-use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -10,11 +9,12 @@ use nix::unistd::Pid;
 use tokio::sync::watch;
 use tracing::{error, info};
 
+use super::epitaph::{examine, write_termination_log};
 use crate::cli::{OnStuck, Options};
+use crate::diagnosis::oom_kills;
 use crate::init::{Action, Child, Lifecycle, Removal, Signals};
 use crate::judge::TICK;
 use crate::judge::observation::Observation;
-use crate::membership::removal;
 use crate::monitor::Monitor;
 use crate::observe::procfs::Proc;
 use crate::observe::{Etcd, Markers};
@@ -77,7 +77,7 @@ impl Supervisor {
     /// Returns the launcher's exit status once the child has ended.
     pub async fn supervise(&mut self, child: Child, markers: &Markers) -> u8 {
         self.child = Some(child);
-        let mut asked = None;
+        let (mut asked, oom_kills) = (None, oom_kills());
         let ended = loop {
             if self.child_status.is_some() {
                 asked.get_or_insert(self.lifecycle.signalled());
@@ -116,15 +116,18 @@ impl Supervisor {
             );
             return exit::STUCK;
         };
-        let etcd = self.found.borrow().clone().filter(|_| asked == Some(false));
-        let removal = match (etcd, ended.code()) {
-            // A signal makes etcd die of it. Nothing else but its removal makes it exit with 0.
-            (Some(etcd), Some(code)) => {
-                removal(etcd.plan, (was_etcd && code == 0) || markers.said_removed()).await
-            }
-            _ => Removal::No,
+        let plan = self.found.borrow().as_ref().map(|etcd| etcd.plan.clone());
+        let (removal, last_words) = match asked {
+            Some(false) => examine(ended, plan, was_etcd, markers, oom_kills).await,
+            _ => (Removal::No, None),
         };
-        self.conclude(ended, removal)
+        let status = self.lifecycle.exit_status(ended, removal);
+        info!(status, "the child has ended ({ended})");
+        if let Some(last_words) = last_words.as_deref().map(one_line) {
+            write_termination_log(&last_words);
+            error!(status, "{last_words}");
+        }
+        status
     }
 
     fn child_is_etcd(&self) -> bool {
@@ -143,27 +146,6 @@ impl Supervisor {
     /// Until it serves, it has no handler and simply dies.
     pub fn clean_stop(&self) -> Option<Signal> {
         self.stop_signal.filter(|_| self.served_when_signalled)
-    }
-
-    fn conclude(&self, ended: ExitStatus, removal: Removal) -> u8 {
-        let advice = match removal {
-            Removal::No => None,
-            Removal::Believed => Some(
-                "etcd has ended because a peer's address refused it, as it would a removed member. \
-                 No member confirms a removal, so start it again, and look for a proxy that answers 403",
-            ),
-            Removal::Certain => Some(
-                "this member was removed from the cluster, and cannot start again with its data; to \
-                 bring it back, empty its data directory and join again",
-            ),
-        };
-        if let Some(advice) = advice {
-            error!("{advice}");
-            write_termination_log(advice);
-        }
-        let status = self.lifecycle.exit_status(ended, removal);
-        info!(status, "the child has ended ({ended})");
-        status
     }
 
     async fn next_event(&mut self, patience: Duration) {
@@ -302,19 +284,4 @@ fn loose_end(etcd: Pid, lifeline: std::io::Result<std::path::PathBuf>) -> Option
         Ok(_) => "the command has closed the descriptors that it inherited".to_owned(),
     };
     Some(format!("etcd may outlive a SIGKILL of the launcher, because {cause}"))
-}
-
-/// Kubernetes shows this file as the container's last message. Elsewhere it does not exist.
-pub fn write_termination_log(message: &str) {
-    let line = format!("{message}\n");
-    let (done, finished) = std::sync::mpsc::channel::<()>();
-    // The file lies on the node's disk, which may be the one that hangs.
-    let write = move || {
-        let file = std::fs::File::options().write(true).truncate(true).open("/dev/termination-log");
-        let _ = file.and_then(|mut file| file.write_all(line.as_bytes()));
-        drop(done);
-    };
-    if std::thread::Builder::new().spawn(write).is_ok() {
-        let _ = finished.recv_timeout(TICK);
-    }
 }

@@ -147,6 +147,11 @@ impl Lookup for ConfigFile {
         }
     }
 
+    fn list(&self, key: &str) -> Vec<String> {
+        let items = self.get(key, "a list", Value::as_array).ok().flatten().into_iter().flatten();
+        items.filter_map(Value::as_str).map(Into::into).collect()
+    }
+
     fn tls_key(&self, side: Side, name: &str) -> String {
         match side {
             Side::Client => format!("client-transport-security.{name}"),

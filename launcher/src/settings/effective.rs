@@ -10,6 +10,8 @@ use super::{Result, SettingsError, Url, printable};
 const DEFAULT_CLIENT_URL: &str = "http://localhost:2379";
 const DEFAULT_PEER_URL: &str = "http://localhost:2380";
 const DEFAULT_ELECTION_MS: u64 = 1_000;
+const DEFAULT_QUOTA_BYTES: u64 = 2 << 30;
+const STREAMS: [&str; 4] = ["default", "stderr", "stdout", "systemd/journal"];
 const MAX_ELECTION_MS: u64 = 50_000;
 
 /// Where etcd takes its settings from.
@@ -66,6 +68,10 @@ pub struct Settings {
     pub peer_tls: TlsFiles,
     /// Whether etcd will drop every other member.
     pub force_new_cluster: bool,
+    /// The size at which the database takes no more writes. None if there is no limit.
+    pub quota_bytes: Option<u64>,
+    /// The files among etcd's log outputs.
+    pub log_files: Vec<PathBuf>,
     /// Whether a discovery service or DNS supplies the first members.
     pub uses_discovery: bool,
     /// Likely mistakes that etcd passes over. They quote no values.
@@ -103,6 +109,8 @@ pub(super) trait Lookup {
     fn boolean(&self, key: &str) -> Result<Option<bool>>;
     fn unsigned(&self, key: &str) -> Result<Option<u64>>;
     fn urls(&self, key: &str) -> Result<Vec<Url>>;
+    /// Empty if it is no list of strings.
+    fn list(&self, key: &str) -> Vec<String>;
     /// What this source calls a TLS setting.
     fn tls_key(&self, side: Side, name: &str) -> String;
     /// What this source calls the token of v3 discovery.
@@ -123,6 +131,12 @@ pub(super) trait Lookup {
 }
 
 impl Settings {
+    /// Every listener.
+    pub fn listen_urls(&self) -> impl Iterator<Item = &Url> {
+        let clients = self.listen_client_urls.iter().chain(&self.listen_client_http_urls);
+        clients.chain(&self.listen_peer_urls).chain(&self.listen_metrics_urls)
+    }
+
     /// The client listeners that speak HTTP. Once there are HTTP URLs, the others serve gRPC only.
     pub fn client_http_urls(&self) -> &[Url] {
         match &self.listen_client_http_urls[..] {
@@ -142,6 +156,7 @@ impl Settings {
         for key in ["discovery", "discovery-srv", values.discovery_token_key()] {
             uses_discovery |= values.non_empty(key)?.is_some();
         }
+        let outputs = values.list("log-outputs").into_iter();
         let mut warnings = Vec::new();
         let members = values.text("initial-cluster")?.unwrap_or_default();
         let initial_cluster = parse_members(&members.to_string_lossy()).unwrap_or_else(|error| {
@@ -165,6 +180,15 @@ impl Settings {
             client_tls: TlsFiles::read(values, Side::Client, cwd)?,
             peer_tls: TlsFiles::read(values, Side::Peer, cwd)?,
             force_new_cluster: values.boolean("force-new-cluster")?.unwrap_or(false),
+            // A negative one switches it off.
+            quota_bytes: values
+                .unsigned("quota-backend-bytes")
+                .ok()
+                .map(|quota| quota.filter(|&bytes| bytes > 0).unwrap_or(DEFAULT_QUOTA_BYTES)),
+            log_files: outputs
+                .filter(|output| !STREAMS.contains(&&**output))
+                .map(|file| absolute(cwd, file.into()))
+                .collect(),
             uses_discovery,
             warnings,
         })

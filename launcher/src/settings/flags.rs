@@ -285,6 +285,11 @@ impl Lookup for Flags<'_> {
         Ok(urls)
     }
 
+    fn list(&self, key: &str) -> Vec<String> {
+        let value = self.assignments(key).0.pop().unwrap_or_default().to_string_lossy();
+        value.split(',').filter(|item| !item.is_empty()).map(Into::into).collect()
+    }
+
     fn tls_key(&self, side: Side, name: &str) -> String {
         match side {
             Side::Client => name.to_owned(),

@@ -26,6 +26,8 @@ pub struct Program {
     /// Of the command's first word.
     pub path: PathBuf,
     pub kind: Kind,
+    /// etcd's own path, if the kind is etcd.
+    pub etcd: Option<PathBuf>,
     /// Empty unless etcd is behind it.
     pub prefix: Prefix,
 }
@@ -35,10 +37,11 @@ impl Program {
     pub fn find(whole: Invocation) -> Result<(Self, Invocation), Failure> {
         let path = locate(&whole)?;
         let (prefix, rest) = Prefix::split(&whole);
-        if locate(&rest).is_ok_and(|inner| kind(&inner, &rest) == Kind::Etcd) {
-            return Ok((Self { path, kind: Kind::Etcd, prefix }, rest));
+        let etcd = locate(&rest).ok().filter(|inner| kind(inner, &rest) == Kind::Etcd);
+        if etcd.is_some() {
+            return Ok((Self { path, kind: Kind::Etcd, etcd, prefix }, rest));
         }
-        Ok((Self { kind: kind(&path, &whole), path, prefix: Prefix::default() }, whole))
+        Ok((Self { kind: kind(&path, &whole), path, etcd, prefix: Prefix::default() }, whole))
     }
 }
 

@@ -14,6 +14,7 @@ use tokio_rustls::client::TlsStream;
 use super::verify::{Verifier, refusal_as_client};
 use super::{Identity, provider, read_certificates, unusable};
 use crate::settings::TlsFiles;
+use crate::text::{cause, reworded};
 
 const SYSTEM_BUNDLES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
@@ -55,6 +56,34 @@ pub fn with_cure(error: String) -> String {
         Some((_, cure)) if !error.contains(cure) => format!("{error}; {cure}"),
         _ => error,
     }
+}
+
+/// Whose certificate made a connection fail.
+pub enum Distrust {
+    OfTheirs,
+    OfOurs,
+}
+
+pub fn distrust(error: &io::Error) -> Option<Distrust> {
+    use rustls::AlertDescription::{
+        BadCertificate, CertificateExpired, CertificateRequired, UnknownCA,
+    };
+    match cause(error)? {
+        rustls::Error::InvalidCertificate(_) => Some(Distrust::OfTheirs),
+        rustls::Error::AlertReceived(
+            BadCertificate | CertificateExpired | CertificateRequired | UnknownCA,
+        ) => Some(Distrust::OfOurs),
+        _ => None,
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct OurFiles(io::Error);
+
+/// Whether a dial failed before it began, because our own files will not do.
+pub fn is_about_our_files(error: &io::Error) -> bool {
+    cause::<OurFiles>(error).is_some()
 }
 
 /// Whom a client trusts, and who it is.
@@ -103,7 +132,8 @@ impl ClientTls {
     /// Reads the files as they are now.
     pub async fn dialler(&self, protocol: &str) -> io::Result<Dialler> {
         let files = self.clone();
-        let mut config = tokio::task::spawn_blocking(move || files.load()).await??;
+        let loaded = tokio::task::spawn_blocking(move || files.load()).await?;
+        let mut config = loaded.map_err(|error| io::Error::other(OurFiles(error)))?;
         config.alpn_protocols = vec![protocol.into()];
         Ok(Dialler(Arc::new(config).into()))
     }
@@ -169,6 +199,6 @@ impl Dialler {
     ) -> io::Result<TlsStream<S>> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let connected = self.0.connect(name, stream).await;
-        connected.map_err(|error| io::Error::other(with_cure(format!("TLS failed: {error}"))))
+        connected.map_err(|error| reworded(with_cure(format!("TLS failed: {error}")), error))
     }
 }

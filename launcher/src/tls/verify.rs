@@ -86,31 +86,41 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// Why a server that trusts these CAs would surely refuse this chain from a client. Go takes much
-/// that cannot be judged here, such as X.509 v1, and that gets the benefit of the doubt.
+/// What verifying a chain finds wrong with it. Go takes much that cannot even be parsed here, such
+/// as X.509 v1, and that gets the benefit of the doubt.
+pub fn flaw(
+    chain: &[CertificateDer<'_>],
+    trusted: &[CertificateDer<'_>],
+    usage: webpki::KeyUsage,
+    now: UnixTime,
+) -> Option<webpki::Error> {
+    let (leaf, intermediates) = chain.split_first()?;
+    let anchors: Vec<_> = trusted.iter().flat_map(webpki::anchor_from_trusted_cert).collect();
+    let algorithms = super::provider().signature_verification_algorithms.all;
+    let parsed = webpki::EndEntityCert::try_from(leaf).ok()?;
+    parsed.verify_for_usage(algorithms, &anchors, intermediates, now, usage, None, None).err()
+}
+
+pub fn is_foreign(
+    flaw: &webpki::Error,
+    chain: &[CertificateDer<'_>],
+    trusted: &[CertificateDer<'_>],
+) -> bool {
+    matches!(flaw, webpki::Error::UnknownIssuer | webpki::Error::InvalidSignatureForPublicKey)
+        && !chain.first().is_some_and(|leaf| trusted.contains(leaf))
+}
+
+/// Why a server that trusts these CAs would surely refuse this chain from a client.
 pub fn refusal_as_client(
     chain: &[CertificateDer<'_>],
     trusted: &[CertificateDer<'_>],
 ) -> Option<&'static str> {
-    let (leaf, intermediates) = chain.split_first()?;
-    let anchors: Vec<_> = trusted.iter().flat_map(webpki::anchor_from_trusted_cert).collect();
-    let algorithms = super::provider().signature_verification_algorithms.all;
-    let (usage, now) = (webpki::KeyUsage::client_auth(), UnixTime::now());
-    let parsed = webpki::EndEntityCert::try_from(leaf).ok()?;
-    match parsed
-        .verify_for_usage(algorithms, &anchors, intermediates, now, usage, None, None)
-        .err()?
-    {
+    match flaw(chain, trusted, webpki::KeyUsage::client_auth(), UnixTime::now())? {
         webpki::Error::RequiredEkuNotFoundContext(_) => {
             Some("it lacks the client-authentication usage")
         }
         webpki::Error::CertExpired { .. } => Some("it has expired"),
         webpki::Error::CertNotValidYet { .. } => Some("it is not valid yet"),
-        webpki::Error::UnknownIssuer | webpki::Error::InvalidSignatureForPublicKey
-            if !trusted.contains(leaf) =>
-        {
-            Some("etcd's CA has not signed it")
-        }
-        _ => None,
+        flaw => is_foreign(&flaw, chain, trusted).then_some("etcd's CA has not signed it"),
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use etcd_launcher::judge::observation::{
-    Descriptors, DiskCall, Member, Metrics, Observation, Peer, Process, Queue, ReadKind,
+    Admission, Descriptors, DiskCall, Member, Metrics, Observation, Peer, Process, Queue, ReadKind,
     ReadOutcome, Roster, Sockets, Storage, Threads,
 };
 use etcd_launcher::judge::{ASLEEP_LOOKS, Judge, TICK, Timeouts, Verdict};
@@ -103,6 +103,7 @@ impl Model {
             ..Roster::default()
         }));
         model.show(Observation::Ready);
+        model.show(Observation::ClientPort(Admission::Answered));
         model.live_through(Condition::Healthy, 4);
         model
     }
@@ -166,14 +167,17 @@ impl Model {
             {
                 let linearizable = kind == ReadKind::Linearizable;
                 let outcome =
-                    ReadOutcome::Answered { linearizable, serializable: true, intact: true };
+                    ReadOutcome::Answered { linearizable, serializable: true, intact: Some(true) };
                 self.show(Observation::Read(kind, outcome));
             }
             Some(kind @ ReadKind::Serializable)
                 if matches!(condition, PeersKilled | LongElection) =>
             {
-                let outcome =
-                    ReadOutcome::Answered { linearizable: false, serializable: true, intact: true };
+                let outcome = ReadOutcome::Answered {
+                    linearizable: false,
+                    serializable: true,
+                    intact: Some(true),
+                };
                 self.show(Observation::Read(kind, outcome));
             }
             Some(kind) if tick.is_multiple_of(4) => {

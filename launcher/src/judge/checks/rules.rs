@@ -95,6 +95,10 @@ pub fn disk(moment: &Moment<'_>) -> Finding {
                 Stalled(format!("a thread has been in {name}{file}")),
             )
         }
+        _ if moment.facts.store.has_no_device => Blind(
+            "the data is on no block device that can be watched, so a call that hangs in a load, a \
+             defragmentation or a snapshot goes unnoticed",
+        ),
         _ => Progress("no call on the disk lasts"),
     }
 }

@@ -1,6 +1,8 @@
 //! The members, as this one knows them.
 
-use crate::judge::observation::{Role, Roster};
+use std::time::Duration;
+
+use crate::judge::observation::{PeerReach, Role, Roster};
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
@@ -9,6 +11,9 @@ pub struct Cluster {
     pub role_without_roster: Option<Option<Role>>,
     /// How the cluster differs from that of `--join`, once they have been compared.
     pub compared: Option<Option<String>>,
+    /// The peers as last dialled, and when.
+    pub reach: Option<(Duration, Vec<PeerReach>)>,
+    pub foreign_caller_at: Option<Duration>,
 }
 
 impl Cluster {

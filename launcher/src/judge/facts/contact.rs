@@ -38,8 +38,10 @@ pub struct Contact {
     local_read: Option<(Duration, LocalRead)>,
     /// When a read last got as far as etcd.
     read_at: Option<Duration>,
-    /// This etcd has no `/readyz`.
+    /// The only read to be had costs a raft entry.
     pub legacy: bool,
+    /// So does asking for the alarms, or it leaves lines in etcd's log.
+    pub health_is_costly: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +78,9 @@ impl Contact {
             self.listener = Listener::Answered(now);
         }
         let local = match (kind, outcome) {
-            (_, ReadOutcome::Unsupported) => return self.legacy = true,
+            (_, ReadOutcome::Unsupported) => {
+                return (self.legacy, self.health_is_costly) = (true, true);
+            }
             (ReadKind::RaftWrite, _) => return,
             (_, ReadOutcome::Answered { serializable: true, .. }) => Some(LocalRead::Passed),
             (_, ReadOutcome::Answered { .. }) => Some(LocalRead::Failed),
@@ -84,7 +88,7 @@ impl Contact {
             (_, ReadOutcome::TimedOut) => None,
         };
         self.local_read = local.map(|local| (now, local)).or(self.local_read);
-        self.read_at = Some(now);
+        (self.read_at, self.legacy) = (Some(now), false);
     }
 
     /// A linearizable read has just shown that every loop turns.

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use crate::judge::observation::{Descriptors, Queue, Sockets};
+use crate::judge::observation::{Admission, Queue, Sockets};
 
-/// etcd keeps this many descriptors from its clients.
-const RESERVED: u64 = 150;
 /// Files come and go between two looks.
 const MARGIN: u64 = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Ports {
     pub latest: Sockets,
+    /// What our latest new connection met.
+    pub admission: Option<Admission>,
     /// When etcd last closed one.
     pub closed_at: Option<Duration>,
     /// The one whose connections have waited longest with none accepted, and since when.
@@ -40,10 +40,17 @@ impl Ports {
 
     /// Whether etcd lacks the descriptors to accept a client, or anyone at all.
     pub fn is_full(&self, for_clients: bool) -> Option<bool> {
-        let Descriptors { open, limit, first_limit } = self.latest.descriptors?;
-        // etcd sets the number of its clients once, from the limit that it starts with.
-        let room =
-            if for_clients { limit.min(first_limit).saturating_sub(RESERVED) } else { limit };
-        Some(open.saturating_add(MARGIN) >= room)
+        let used = self.latest.descriptors?;
+        let room = if for_clients { used.room_for_clients() } else { used.limit };
+        Some(used.open.saturating_add(MARGIN) >= room)
+    }
+
+    /// Why the next client would be kept waiting, by the count alone.
+    pub fn exhaustion(&self) -> Option<String> {
+        let used = self.latest.descriptors?;
+        let (room, limit) = (used.room_for_clients(), used.limit);
+        (used.open >= limit || self.latest.clients.is_some_and(|clients| clients >= room)).then(|| {
+            format!("etcd takes no new client: its descriptor limit of {limit} leaves room for {room}")
+        })
     }
 }

@@ -20,6 +20,10 @@ pub struct Store {
     /// When a client last took data that was waiting for it. That may be any answer.
     pub client_read_at: Option<Duration>,
     pub alarms: BTreeSet<Alarm>,
+    /// How often a page has shown that the alarms have changed, or that anything in the database has.
+    pub alarm_changes: u64,
+    pub commit_changes: u64,
+    pub has_no_device: bool,
 }
 
 impl Store {
@@ -30,6 +34,8 @@ impl Store {
         if moved {
             self.moved_at = Some(now);
         }
+        self.alarm_changes += u64::from(page.alarm_gauge != last.alarm_gauge);
+        self.commit_changes += u64::from(page.db_commits != last.db_commits);
         if page.download_messages != last.download_messages {
             self.download_moved_at = Some(now);
         }
@@ -40,6 +46,8 @@ impl Store {
         if last.device_sectors.is_some() && last.device_sectors != next.device_sectors {
             self.device_moved_at = Some(now);
         }
+        self.has_no_device =
+            next.no_device || (self.has_no_device && next.device_sectors.is_none());
         if last.copied_bytes != next.copied_bytes {
             self.copy_grew_at = Some(now);
         }
@@ -58,8 +66,12 @@ impl Store {
     pub fn learn_read(&mut self, kind: ReadKind, outcome: ReadOutcome) {
         match outcome {
             _ if kind == ReadKind::RaftWrite => {}
-            ReadOutcome::Answered { intact: true, .. } => _ = self.alarms.remove(&Alarm::Corrupt),
-            ReadOutcome::Answered { .. } => _ = self.alarms.insert(Alarm::Corrupt),
+            ReadOutcome::Answered { intact: Some(true), .. } => {
+                _ = self.alarms.remove(&Alarm::Corrupt)
+            }
+            ReadOutcome::Answered { intact: Some(false), .. } => {
+                _ = self.alarms.insert(Alarm::Corrupt)
+            }
             _ => {}
         }
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::diag::{Diag, Socket};
 use super::{is_named, names};
+use crate::judge::Needs;
 use crate::judge::observation::{Descriptors, Observation, Queue, Sockets};
 use crate::observe::Pacer;
 use crate::observe::procfs::{Proc, parse};
@@ -36,8 +37,8 @@ pub async fn watch(subject: Arc<Subject>) {
         let mut seen = Sockets { unseen: listeners.is_err(), ..Sockets::default() };
         let mut waiting = listeners.unwrap_or_default();
         waiting.retain(|listener| listener.received > 0);
-        let transfers = feed.needs().transfers;
-        if transfers || !waiting.is_empty() {
+        let Needs { transfers, client_count, .. } = feed.needs();
+        if transfers || client_count || !waiting.is_empty() {
             let look = move || (watcher.look_closer(seen, &waiting, transfers), watcher);
             (seen, watcher) =
                 tokio::task::spawn_blocking(look).await.expect("a look does not panic");
@@ -114,6 +115,9 @@ impl Watcher {
                 accepted: *accepted,
             });
         }
+        let clients_of =
+            |l: &Socket| connections.iter().filter(|c| l.took(c) && c.inode != 0).count() as u64;
+        seen.clients = self.known.iter().filter(|l| self.is_for_clients(l)).map(clients_of).max();
         if transfers {
             let of_client =
                 |c: &&Socket| self.known.iter().any(|l| l.took(c) && self.is_for_clients(l));
@@ -126,9 +130,7 @@ impl Watcher {
     }
 
     fn descriptors(&self) -> Option<Descriptors> {
-        let proc = self.subject.proc.as_ref()?;
-        let (open, limit) = (proc.descriptor_count()?, proc.descriptor_limit()?);
-        Some(Descriptors { open, limit, first_limit: self.first_limit.unwrap_or(limit) })
+        self.subject.proc.as_ref()?.descriptor_use(self.first_limit)
     }
 }
 

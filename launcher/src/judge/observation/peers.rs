@@ -1,0 +1,58 @@
+//! What observers tell the judge of the other members.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One peer's port, as dialled from here.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PeerReach {
+    /// The peer's name, or its URL while it has none.
+    pub name: String,
+    /// What came of it.
+    pub reach: Reach,
+}
+
+/// What came of dialling a peer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    /// It answers, for this cluster.
+    Answers,
+    /// Its name has no address.
+    Unresolved,
+    /// Nothing listens.
+    Refused,
+    /// Nothing answers.
+    TimedOut,
+    /// We do not trust its certificate, for this reason.
+    Untrusted(String),
+    /// It does not trust ours.
+    Distrusts,
+    /// It answers for the cluster with this ID.
+    OtherCluster(u64),
+    /// Anything else.
+    Failed(String),
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Answers => f.write_str("answers"),
+            Self::Unresolved => f.write_str("its name does not resolve in DNS"),
+            Self::Refused => f.write_str("the connection was refused"),
+            Self::TimedOut => f.write_str("the request timed out"),
+            // What follows is advice for the launcher's own options.
+            Self::Untrusted(why) => {
+                write!(
+                    f,
+                    "its certificate is not trusted ({})",
+                    why.split(';').next().unwrap_or(why)
+                )
+            }
+            Self::Distrusts => f.write_str("this member's certificate is not trusted there"),
+            Self::OtherCluster(id) => write!(f, "it has another cluster ID, {id:x}"),
+            Self::Failed(why) => write!(f, "{why:.200}"),
+        }
+    }
+}
