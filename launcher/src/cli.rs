@@ -13,7 +13,7 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 pub use self::listen::Listen;
 pub use self::options::{
     Address, LogStyle, MembershipOptions, NotifyReady, OnStuck, Options, ProbeOptions, Route,
-    StatusOptions,
+    SafeToStopOptions, StatusOptions,
 };
 use self::options::{Cli, Command};
 use crate::exit::{self, Failure};
@@ -26,6 +26,7 @@ pub enum Request {
     StartEtcd(Launch, Vec<OsString>),
     Check(Launch),
     Probe(ProbeOptions),
+    SafeToStop(SafeToStopOptions),
     Status(StatusOptions),
     Replay(PathBuf),
 }
@@ -45,7 +46,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Request, Failure> {
     let definition = definition();
     let (own, mut command) = split(&definition, words)?;
     // Docker reserves status 2 of a health check, and reads others as errors of its own.
-    let probing = own.first().is_some_and(|word| word == "probe");
+    let probing = own.first().is_some_and(|word| word == "probe" || word == "safe-to-stop");
     let cli = match definition.try_get_matches_from(own).and_then(|m| Cli::from_arg_matches(&m)) {
         Ok(cli) => cli,
         Err(help) if matches!(help.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) => {
@@ -65,6 +66,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Request, Failure> {
         }
         Some(Command::Check(options)) => Request::Check(Launch { options, invocation }),
         Some(Command::Probe(options)) => Request::Probe(options),
+        Some(Command::SafeToStop(options)) => Request::SafeToStop(options),
         Some(Command::Status(options)) => Request::Status(options),
         Some(Command::Replay { file }) => Request::Replay(file),
     })

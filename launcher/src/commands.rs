@@ -3,6 +3,7 @@
 mod check;
 mod probe;
 mod replay;
+mod safe_to_stop;
 mod status;
 
 use std::io::{self, Write};
@@ -13,10 +14,12 @@ use hyper::StatusCode;
 pub use self::check::check;
 pub use self::probe::probe;
 pub use self::replay::replay;
+pub use self::safe_to_stop::safe_to_stop;
 pub use self::status::status;
 use crate::cli::Address;
 use crate::exit::{self, Failure};
 use crate::http::{Client, Page};
+use crate::judge::status::Status;
 use crate::tls::ClientTls;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -43,4 +46,13 @@ async fn ask(address: &Address, path: &str) -> Result<Page, Failure> {
     page.map_err(|error| {
         Failure::new(exit::FAILED, format!("no launcher answers on {listen}: {error}"))
     })
+}
+
+async fn ask_status(address: &Address) -> Result<(Page, Status), Failure> {
+    let (listen, page) = (address.listen, ask(address, "/status").await?);
+    let Ok(status) = serde_json::from_slice(&page.body) else {
+        let cause = format!("what answers on {listen} is not a launcher ({})", page.status);
+        return Err(Failure::new(exit::FAILED, cause));
+    };
+    Ok((page, status))
 }

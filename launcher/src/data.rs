@@ -14,7 +14,7 @@ use crate::settings::Settings;
 const NAME_LIMIT: usize = 253;
 
 /// A member, in the database and on the peer port's `/members` alike.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Listed {
     pub id: u64,
     /// Empty until the member has started.
@@ -102,6 +102,12 @@ pub fn database_begins_well(settings: &Settings) -> bool {
 pub fn cluster_version(settings: &Settings) -> Option<String> {
     let entries = bolt::Database::open(&database(settings))?.bucket("cluster")?;
     String::from_utf8(entries.into_iter().find(|(key, _)| key == b"clusterVersion")?.1).ok()
+}
+
+pub fn auth_is_on(settings: &Settings) -> bool {
+    let entries =
+        bolt::Database::open(&database(settings)).and_then(|database| database.bucket("auth"));
+    entries.is_some_and(|all| all.iter().any(|(key, value)| key == b"authEnabled" && value == &[1]))
 }
 
 /// Only for a database that no etcd has open.

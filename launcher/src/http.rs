@@ -234,7 +234,7 @@ impl Client {
             let data = frame.map_err(failed)?.into_data().unwrap_or_default();
             length += data.len();
             if length > limit {
-                return Err(io::Error::other(format!("the page is over {} MiB", limit >> 20)));
+                return Err(io::Error::other(format!("the page is over {} KiB", limit >> 10)));
             }
             take(&data);
         }
@@ -242,9 +242,13 @@ impl Client {
     }
 
     pub async fn get(&mut self, path: &str) -> io::Result<Page> {
+        self.get_up_to(path, BODY_LIMIT).await
+    }
+
+    pub async fn get_up_to(&mut self, path: &str, limit: usize) -> io::Result<Page> {
         let mut body = Vec::new();
         let Parts { status, headers, .. } =
-            self.stream(path, BODY_LIMIT, |data| body.extend_from_slice(data)).await?;
+            self.stream(path, limit, |data| body.extend_from_slice(data)).await?;
         Ok(Page { status, headers, body })
     }
 
@@ -275,6 +279,6 @@ mod tests {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.unwrap();
             while stream.write_all(&[b'x'; 4096]).await.is_ok() {}
         });
-        assert_eq!(client.get("/").await.unwrap_err().to_string(), "the page is over 1 MiB");
+        assert_eq!(client.get("/").await.unwrap_err().to_string(), "the page is over 1024 KiB");
     }
 }

@@ -6,21 +6,25 @@
 #![deny(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod checks;
+mod departure;
 mod facts;
 mod needs;
 pub mod observation;
 mod phase;
+mod quorum;
 mod readiness;
 mod report;
 mod risks;
 mod run;
 mod shown;
 pub mod status;
+mod succession;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use self::checks::{LIVENESS_CHECKS, Timeouts};
+pub use self::departure::{Departure, departure};
 pub use self::needs::{Cadence, Needs};
 use self::observation::{Certificate, Observation};
 pub use self::phase::Phase;
@@ -29,7 +33,7 @@ pub use self::readiness::READINESS_CHECKS;
 pub use self::report::{Candidate, Report, Verdict};
 pub use self::risks::{Risk, risks};
 use self::run::Run;
-use self::status::{Cluster, Condition, Etcd, MemberStatus, Status};
+use self::status::{Etcd, MemberStatus, Status, seconds};
 
 /// How often the process is sampled.
 pub const TICK: Duration = Duration::from_millis(500);
@@ -61,7 +65,9 @@ pub struct Judge {
     stop: Stop,
     promotion_wanted: bool,
     comparison_wanted: bool,
+    step_down_wanted: bool,
     promotions: u64,
+    step_downs: u64,
 }
 
 impl Judge {
@@ -78,7 +84,9 @@ impl Judge {
             stop: Stop::NotAsked,
             promotion_wanted: false,
             comparison_wanted: false,
+            step_down_wanted: false,
             promotions: 0,
+            step_downs: 0,
         }
     }
 
@@ -97,10 +105,12 @@ impl Judge {
             }
             Observation::PromotionWanted => self.promotion_wanted = true,
             Observation::ComparisonWanted => self.comparison_wanted = true,
+            Observation::StepDownWanted => self.step_down_wanted = true,
             Observation::StopRequested => self.stop = self.stop.max(Stop::Requested),
             Observation::Signalled => self.stop = Stop::Signalled,
             _ => self.run.observe(self.now, observation, self.stop == Stop::Signalled),
         }
+        self.step_downs += u64::from(*observation == Observation::HandedOver);
         if self.run.take_promotion() {
             self.promotions += 1;
             self.timeline.mark_promotion();
@@ -165,6 +175,9 @@ impl Judge {
             at: now,
             runs: self.runs,
             status,
+            testimony: self.testimony(quorum::obstacle(&readiness)),
+            successor: self.successor(),
+            step_downs: self.step_downs,
             liveness,
             readiness,
             stuck,
@@ -183,7 +196,6 @@ impl Judge {
     fn status(&self, stuck: Option<&str>, readiness: &[Verdict]) -> Status {
         let (facts, now) = (&self.run.facts, self.now);
         let (phase, phase_time) = self.timeline.current(now);
-        let (voters, reachable) = facts.voters().unzip();
         let mut unready: Vec<String> = Vec::new();
         for why in readiness.iter().filter_map(|verdict| verdict.failure.as_ref()) {
             unready.extend((!unready.contains(why)).then(|| why.clone()));
@@ -192,16 +204,9 @@ impl Judge {
         let obstacle = unready.first().filter(|_| phase == Phase::Serving);
         let reason = stuck.unwrap_or(obstacle.unwrap_or(&self.reason)).to_owned();
         let stuck = stuck.is_some();
-        // A stuck member's gauges are frozen, and say nothing of the present.
-        let condition = match facts.has_quorum(self.now).filter(|_| !stuck) {
-            Some(false) => Some(Condition::NoQuorum),
-            Some(true) if reachable < voters => Some(Condition::Degraded),
-            Some(true) => voters.map(|_| Condition::Ready),
-            None => None,
-        };
         Status {
             phase,
-            phase_seconds: phase_time.as_millis() as f64 / 1000.0,
+            phase_seconds: seconds(phase_time),
             reason,
             live: !stuck,
             ready: unready.is_empty(),
@@ -216,7 +221,8 @@ impl Judge {
                 role: facts.role(),
                 leader: facts.metrics().filter(|_| !stuck).map(|metrics| metrics.is_leader),
             },
-            cluster: Cluster { condition, voters, reachable },
+            cluster: self.cluster(stuck, quorum::obstacle(readiness).is_none()),
+            peers: self.peers(),
             progress: phase::progress(facts, phase),
             alarms: facts.store.alarms.iter().copied().collect(),
             warnings: self.warnings.values().chain(self.run.warnings.values()).cloned().collect(),

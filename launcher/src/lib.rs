@@ -50,6 +50,7 @@ pub fn main() -> u8 {
         Request::StartEtcd(launch, flags) => gardener::start_etcd(launch, &flags),
         Request::Check(launch) => commands::check(launch),
         Request::Probe(options) => commands::probe(&options),
+        Request::SafeToStop(options) => commands::safe_to_stop(&options),
         Request::Status(options) => commands::status(&options),
         Request::Replay(path) => commands::replay(&path),
     });

@@ -1,4 +1,4 @@
-//! `--join` and `--promote`. The launcher adds and promotes only its own member, and removes none.
+//! `--join`, `--promote` and `--step-down`. The launcher adds and promotes only its own member, and removes none.
 
 mod belonging;
 mod decide;
@@ -6,6 +6,7 @@ mod join;
 mod promote;
 mod removal;
 mod rpc;
+mod step_down;
 
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ pub use self::join::join;
 pub use self::promote::promote;
 pub use self::removal::removal;
 use self::rpc::Credentials;
+pub use self::step_down::{step_down, step_down_obstacle};
 use crate::cli::MembershipOptions;
 use crate::exit::{self, Failure};
 use crate::settings::{Settings, Url};
@@ -22,14 +24,16 @@ use crate::tls::ClientTls;
 /// What the user asked for.
 #[derive(Clone, Debug)]
 pub struct Membership {
-    /// Client URLs of the cluster to join. Empty for `--promote` alone.
+    /// Client URLs of the cluster to join. Empty without `--join`.
     pub endpoints: Vec<Url>,
+    pub promotes: bool,
+    pub steps_down: bool,
     tls: ClientTls,
     user: Option<(String, PathBuf)>,
 }
 
 impl Membership {
-    /// None unless `--join` or `--promote` is given. The errors here quote no value, where clap's
+    /// None unless one of the three is given. The errors here quote no value, where clap's
     /// would, because a mistaken one may hold a password.
     pub fn of(options: &MembershipOptions) -> Result<Option<Self>, Failure> {
         let usage = |message: String| Failure::new(exit::CANNOT_START, message);
@@ -51,8 +55,11 @@ impl Membership {
             return Err(password_in("--etcd-user"));
         }
         let identity = options.identity();
-        Ok((options.promote || !endpoints.is_empty()).then(|| Self {
+        let promotes = options.promote || !endpoints.is_empty();
+        Ok((promotes || options.step_down).then(|| Self {
             endpoints,
+            promotes,
+            steps_down: options.step_down,
             tls: ClientTls::new(options.etcd_cacert.clone(), identity),
             user: options.etcd_user.clone().zip(options.etcd_password_file.clone()),
         }))

@@ -1,7 +1,7 @@
 //! The launcher's routes. Every answer comes from memory.
 //!
 //! - `/livez`, `/healthz`, `/readyz` and their sub-paths: from `healthz`
-//! - `/status`: JSON
+//! - `/status`, and `/peer` for the other members' launchers: JSON
 //! - `/metrics`: Prometheus' text format
 
 mod exposition;
@@ -34,12 +34,9 @@ impl Routes {
         }
         let reads = matches!(*request.method(), Method::GET | Method::HEAD);
         match request.uri().path() {
-            "/status" | "/metrics" if !reads => wrong_method("GET, HEAD"),
-            "/status" => {
-                let status = self.feed.report().status_at(self.uptime.now());
-                let json = serde_json::to_string(&status).expect("a status is plain data");
-                reply(StatusCode::OK, "application/json", json + "\n")
-            }
+            "/status" | "/peer" | "/metrics" if !reads => wrong_method("GET, HEAD"),
+            "/status" => json(&self.feed.report().status_at(self.uptime.now())),
+            "/peer" => json(&self.feed.report().testimony_at(self.uptime.now())),
             "/metrics" => {
                 let dropped = self.output.dropped_lines();
                 let page = exposition::page(&self.feed.report(), dropped);
@@ -58,6 +55,11 @@ fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>)
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
+}
+
+fn json(body: &impl serde::Serialize) -> Reply {
+    let json = serde_json::to_string(body).expect("a report is plain data");
+    reply(StatusCode::OK, "application/json", json + "\n")
 }
 
 pub fn text(status: StatusCode, body: &'static str) -> Reply {

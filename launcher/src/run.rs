@@ -24,7 +24,7 @@ use crate::exit::Failure;
 use crate::init::{Child, Signals, block_signals};
 use crate::judge::observation::Observation;
 use crate::logging;
-use crate::membership::{Membership, compare_clusters, promote};
+use crate::membership::{Membership, compare_clusters, promote, step_down};
 use crate::monitor::Monitor;
 use crate::observe::notify::NotifySocket;
 use crate::observe::plan::Plan;
@@ -114,6 +114,7 @@ async fn launch(
         child_is_etcd: plan.is_some() && !program.prefix.forks,
         plan: plan.map(|plan| Plan { notifies: socket.is_some(), ..plan }),
         identity: options.membership.identity(),
+        launcher_port: port.address.port(),
         markers: markers.clone(),
         notify,
         found,
@@ -155,17 +156,30 @@ fn look_after_membership(
     if compares {
         feed.tell(Observation::ComparisonWanted);
     }
+    if membership.steps_down {
+        feed.tell(Observation::StepDownWanted);
+    }
     let (found, feed) = (found.clone(), feed.clone());
     tokio::spawn(async move {
-        let promoting = || promote(membership.clone(), found.clone(), feed.clone());
+        let promoting = async || {
+            if membership.promotes {
+                promote(membership.clone(), found.clone(), feed.clone()).await;
+            }
+        };
         let comparing = async || {
             if compares {
                 compare_clusters(membership.clone(), found.clone()).await;
             }
         };
+        let stepping_down = async || {
+            if membership.steps_down {
+                step_down(membership.clone(), found.clone()).await;
+            }
+        };
         tokio::join!(
             feed.keep_running("promotion", promoting),
-            feed.keep_running("join", comparing)
+            feed.keep_running("join", comparing),
+            feed.keep_running("step-down", stepping_down)
         );
     });
 }

@@ -239,3 +239,20 @@ tests:
             exp_annotations:
               summary: A certificate has under a day left, or has expired.
               runbook_url: docs/troubleshooting.md#a-certificate-expires
+  - interval: 1m
+    input_series:
+      - {series: 'etcd_launcher_failure_tolerance{instance="good"}', values: 1x40}
+      - {series: 'etcd_launcher_voters{instance="good"}', values: 3x40}
+      - {series: 'etcd_launcher_failure_tolerance{instance="alone"}', values: 0x40}
+      - {series: 'etcd_launcher_voters{instance="alone"}', values: 1x40}
+      - {series: 'etcd_launcher_failure_tolerance{instance="bad"}', values: 0x40}
+      - {series: 'etcd_launcher_voters{instance="bad"}', values: 3x40}
+    alert_rule_test:
+      - {alertname: EtcdNoFailureTolerance, eval_time: 4m, exp_alerts: []}
+      - alertname: EtcdNoFailureTolerance
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: One more failure loses the quorum. Restart no working member.
+              runbook_url: docs/troubleshooting.md#a-peer-does-not-work

@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: The member has no leader. Bring its peers back; a restart will not help.
           runbook_url: docs/troubleshooting.md#no-quorum
+      - alert: EtcdNoFailureTolerance
+        expr: etcd_launcher_failure_tolerance == 0 and etcd_launcher_voters >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: One more failure loses the quorum. Restart no working member.
+          runbook_url: docs/troubleshooting.md#a-peer-does-not-work
       - alert: EtcdDataCorrupt
         expr: etcd_launcher_check{route="readyz", check="data_corruption"} == 0
         for: 1m

@@ -3,11 +3,12 @@
 
 use std::time::Duration;
 
-use etcd_launcher_tests::{Certificates, Member, Repeating, http, secs};
+use etcd_launcher_tests::{Certificates, Cluster, Member, Repeating, http, secs};
 
 use crate::report::{Goal, figure, ratio};
 
 const PAIRS: usize = 5;
+const CLUSTERS: usize = 3;
 const WINDOW: Duration = secs(60);
 
 fn probe(address: String) -> [Repeating; 2] {
@@ -18,7 +19,7 @@ fn probe(address: String) -> [Repeating; 2] {
 }
 
 /// Milliseconds of CPU so far: the launcher's, its etcd's and the stock etcd's.
-fn used((ours, stock): &(Member, Member)) -> [f64; 3] {
+fn used(&(ours, stock): &(&Member, &Member)) -> [f64; 3] {
     [ours.launcher(), ours.etcd(), stock.etcd()]
         .map(|process| process.cpu_time().as_secs_f64() * 1e3)
 }
@@ -37,7 +38,27 @@ pub fn measure() {
         .iter()
         .map(|[ours, stock]| (serving_securely(false, ours), serving_securely(true, stock)));
     let pairs: Vec<_> = plain.chain(secure).collect();
-    let probes = |(ours, stock): &(Member, Member)| {
+    let rates = rates(&pairs.iter().map(|(ours, stock)| (ours, stock)).collect::<Vec<_>>());
+    let (plain, secure) = rates.split_at(PAIRS);
+    report("Idle CPU of launcher plus etcd, ms a second", plain, Goal::AtMost(1.25));
+    report("The same with mutual TLS", secure, Goal::None);
+}
+
+pub fn measure_clusters() {
+    let cluster = |bare| {
+        let mut cluster = Cluster::new(3);
+        cluster.each(|member| crate::as_under_kubeadm(member, bare)).start()[0].wait_etcd();
+        cluster
+    };
+    let clusters = [(); CLUSTERS].map(|()| (cluster(false), cluster(true)));
+    let pairs = clusters.iter().flat_map(|(ours, stock)| ours.iter().zip(stock.iter()));
+    let sum = |members: &[[f64; 3]]| [0, 1, 2].map(|n| members.iter().map(|rates| rates[n]).sum());
+    let rates: Vec<_> = rates(&pairs.collect::<Vec<_>>()).chunks(3).map(sum).collect();
+    report("Idle CPU of three launchers and their etcds, ms a second", &rates, Goal::AtMost(1.5));
+}
+
+fn rates(pairs: &[(&Member, &Member)]) -> Vec<[f64; 3]> {
+    let probes = |(ours, stock): &(&Member, &Member)| {
         [probe(ours.wait_ready().listen().to_owned()), probe(stock.metrics_address())]
     };
     let _probes: Vec<_> = pairs.iter().map(probes).collect();
@@ -49,10 +70,7 @@ pub fn measure() {
         let after = used(pair);
         std::array::from_fn(|n| (after[n] - before[n]) / WINDOW.as_secs_f64())
     };
-    let rates: Vec<_> = pairs.iter().zip(before).map(per_second).collect();
-    let (plain, secure) = rates.split_at(PAIRS);
-    report("Idle CPU of launcher plus etcd, ms a second", plain, Goal::AtMost(1.25));
-    report("The same with mutual TLS", secure, Goal::None);
+    pairs.iter().zip(before).map(per_second).collect()
 }
 
 fn report(measure: &str, rates: &[[f64; 3]], goal: Goal) {

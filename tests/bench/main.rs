@@ -12,10 +12,11 @@ mod wrk;
 
 use etcd_launcher_tests::{Member, launcher};
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("probes", probes::measure),
     ("start", start::measure),
     ("idle", idle::measure),
+    ("cluster", idle::measure_clusters),
     ("suspect", suspect::measure),
     ("writes", writes::measure),
     ("size", size),
@@ -31,11 +32,15 @@ fn main() {
     }
 }
 
-/// An only member with a metrics listener, as kubeadm runs it, alone or under the launcher.
+/// With a metrics listener, alone or under the launcher.
+fn as_under_kubeadm(member: &mut Member, bare: bool) -> &mut Member {
+    let metrics = format!("http://{}", member.metrics_address());
+    member.bare(bare).flag("listen-metrics-urls", metrics)
+}
+
 fn member(bare: bool) -> Member {
     let mut member = Member::new("a");
-    let metrics = format!("http://{}", member.metrics_address());
-    member.bare(bare).flag("listen-metrics-urls", metrics);
+    as_under_kubeadm(&mut member, bare);
     member
 }
 
@@ -47,5 +52,5 @@ fn serving(bare: bool) -> Member {
 
 fn size() {
     let megabytes = std::fs::metadata(launcher()).unwrap().len() as f64 / 1e6;
-    report::figure("Binary, MB", &[megabytes], report::Goal::AtMost(7.0));
+    report::figure("Binary, MB", &[megabytes], report::Goal::AtMost(8.0));
 }

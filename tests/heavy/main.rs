@@ -9,6 +9,7 @@ mod progress;
 mod promotion;
 mod quota;
 mod recording;
+mod rolling;
 mod starved;
 mod users;
 mod volume;

@@ -29,7 +29,7 @@ fn soak() {
         let mut cluster = Cluster::new(3);
         let disk_timeout = format!("{}s", DISK_STALL_TIMEOUT.as_secs());
         cluster
-            .each(|member| member.option("disk-stall-timeout", &disk_timeout))
+            .each(|member| member.option("disk-stall-timeout", &disk_timeout).switch("step-down"))
             .start()
             .wait_ready();
         cluster[0].store_ballast();
@@ -57,7 +57,8 @@ fn soak() {
         let written: Vec<_> = writers.into_iter().flat_map(Writer::acknowledged).collect();
         cluster.iter().for_each(|member| assert_holds(member, &written));
         let probes: u64 = probers.iter().map(Prober::probes).sum();
-        println!("faults: {counts:?}");
+        let hand_overs = cluster[0].metrics().value("etcd_launcher_step_downs_total");
+        println!("faults: {counts:?}; the first member handed over {hand_overs} times");
         println!(
             "{probes} probes, none failed wrongly; {} acknowledged writes, none lost",
             written.len()

@@ -46,9 +46,18 @@ pub fn in_own_network(test: impl FnOnce()) {
 ///
 /// Only for use within [`in_own_network`].
 pub fn drop_packets(matching: Option<&str>) {
+    drop_at("input", matching);
+}
+
+/// Like [`drop_packets`], as they leave their socket, whose owner is still known there.
+pub fn drop_sent_packets(matching: Option<&str>) {
+    drop_at("output", matching);
+}
+
+fn drop_at(hook: &str, matching: Option<&str>) {
     assert!(env::var_os(INSIDE).is_some(), "the machine's own network is left alone");
     let rule = matching.map(|matching| format!("{matching} drop;")).unwrap_or_default();
-    let chain = format!("chain input {{ type filter hook input priority 0; {rule} }};");
+    let chain = format!("chain {hook} {{ type filter hook {hook} priority 0; {rule} }};");
     let rules = format!("add table ip test; delete table ip test; table ip test {{ {chain} }}");
     Outcome::of(command(tool("nft")).arg(rules)).success();
 }

@@ -37,6 +37,8 @@ pub enum Command {
     Probe(ProbeOptions),
     /// Show what a running launcher knows
     Status(StatusOptions),
+    /// Ask whether the cluster keeps its quorum without this member; exit 0 or 1
+    SafeToStop(SafeToStopOptions),
     /// Show what would run and be observed; start nothing
     #[command(override_usage = "etcd-launcher check [OPTIONS] [--] [etcd [ETCD ARGS]]")]
     Check(Box<Options>),
@@ -110,6 +112,9 @@ pub struct MembershipOptions {
     /// If this member has no data, join the cluster at these client URLs; implies --promote
     #[arg(long, value_name = "URLS", value_delimiter = ',')]
     pub join: Vec<String>,
+    /// If this member leads and cannot apply, hand over to a working voter
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    pub step_down: bool,
     /// CA of the cluster's client ports [default: etcd's trusted-ca-file]
     #[arg(long, value_name = "FILE")]
     pub etcd_cacert: Option<PathBuf>,
@@ -119,7 +124,7 @@ pub struct MembershipOptions {
     /// Its key
     #[arg(long, value_name = "FILE", requires = "etcd_cert")]
     pub etcd_key: Option<PathBuf>,
-    /// User with the root role, for membership calls
+    /// User with the root role, for membership calls and --step-down
     #[arg(long, value_name = "NAME", requires = "etcd_password_file")]
     pub etcd_user: Option<String>,
     /// File that holds its password
@@ -168,6 +173,15 @@ pub struct ProbeOptions {
     /// The route to ask
     #[arg(default_value = "livez")]
     pub route: Route,
+    /// Keep asking for this long before giving up
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    pub wait: Duration,
+    #[command(flatten)]
+    pub address: Address,
+}
+
+#[derive(Debug, Args)]
+pub struct SafeToStopOptions {
     /// Keep asking for this long before giving up
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
     pub wait: Duration,

@@ -6,7 +6,7 @@ use crate::diagnosis::obstacles;
 use crate::exit::Failure;
 use crate::http::Target;
 use crate::judge::risks;
-use crate::membership::Membership;
+use crate::membership::{Membership, step_down_obstacle};
 use crate::observe::plan::Plan;
 use crate::observe::vitals;
 use crate::run::NOT_JOINING;
@@ -29,6 +29,10 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
         .unwrap_or_default();
     let risks = settings.map(|settings| risks(&vitals::of_files(settings))).unwrap_or_default();
     problems.extend(risks.into_iter().map(|(_, text)| text));
+    let steps_down = membership.as_ref().filter(|membership| membership.steps_down);
+    let obstacle =
+        steps_down.zip(plan.as_ref()).and_then(|(asked, plan)| step_down_obstacle(asked, plan));
+    problems.extend(obstacle.map(|why| format!("--step-down cannot work: {why}")));
 
     let whole = program.prefix.in_front_of(invocation);
     let words = [program.path.as_os_str()].into_iter().chain(whole.args.iter().map(AsRef::as_ref));
@@ -42,7 +46,7 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
         None => rows.push(("observed", "the process; and etcd, once the command starts it".into())),
     }
     rows.extend(problems.into_iter().map(|problem| ("warning", problem)));
-    if let Some(Membership { endpoints, .. }) = membership {
+    if let Some(Membership { endpoints, promotes, steps_down, .. }) = membership {
         let urls = endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         match fresh {
             _ if endpoints.is_empty() => {}
@@ -50,7 +54,12 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
             Some(false) => rows.push(("join", "not needed: the member has data".into())),
             None => rows.push(("warning", NOT_JOINING.into())),
         }
-        rows.push(("promote", "if it is a learner, once it has caught up".into()));
+        if promotes {
+            rows.push(("promote", "if it is a learner, once it has caught up".into()));
+        }
+        if steps_down {
+            rows.push(("step down", "if it leads and cannot apply".into()));
+        }
     }
     if program.kind != Kind::Tool {
         let [stall, disk] =

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{ask, print};
+use super::{ask_status, print};
 use crate::cli::StatusOptions;
 use crate::exit::{self, Failure};
 use crate::judge::TICK;
@@ -46,14 +46,7 @@ pub fn status(options: &StatusOptions) -> Result<u8, Failure> {
 }
 
 async fn fetch(options: &StatusOptions) -> Result<(String, Status), Failure> {
-    let listen = options.address.listen;
-    let page = ask(&options.address, "/status").await?;
-    let status = serde_json::from_slice(&page.body).map_err(|_| {
-        Failure::new(
-            exit::FAILED,
-            format!("what answers on {listen} is not a launcher ({})", page.status),
-        )
-    })?;
+    let (page, status) = ask_status(&options.address).await?;
     Ok((if options.json { page.text().into_owned() } else { render(&status) }, status))
 }
 
@@ -61,6 +54,7 @@ fn without_times(mut status: Status) -> Status {
     status.phase_seconds = 0.0;
     status.checks.retain(|_, check| check.state != CheckState::Ok);
     status.checks.values_mut().for_each(|check| check.seconds = 0.0);
+    status.peers.iter_mut().flatten().for_each(|peer| peer.seconds = None);
     status.timeline.iter_mut().for_each(|span| span.seconds = 0.0);
     status
 }
@@ -116,7 +110,17 @@ fn render(status: &Status) -> String {
     let leads = (member.leader == Some(true)).then(|| "leader".to_owned());
     row("member", vec![member.name.clone(), member.role.map(word), leads]);
     let reachable = voters.map(|(reachable, all)| format!("{reachable} of {all} voters reachable"));
-    row("cluster", vec![cluster.condition.map(word), reachable]);
+    let tolerance = cluster.failure_tolerance.map(|spare| format!("failure tolerance {spare}"));
+    row("cluster", vec![cluster.condition.map(word), reachable, tolerance]);
+    let peers = status.peers.as_deref().unwrap_or_default();
+    let width = peers.iter().map(|peer| peer.name.chars().count()).max().unwrap_or_default();
+    for (n, peer) in peers.iter().enumerate() {
+        let (state, age) =
+            (peer.state.map_or("unknown".to_owned(), word), peer.seconds.map(seconds));
+        let (name, role, age) = (&peer.name, word(peer.role), age.unwrap_or_default());
+        let cells = format!("{name:<width$}  {role:<7}  {state:<12}  {age:>5}  {}", peer.reason);
+        row(if n == 0 { "peers" } else { "" }, vec![Some(cells)]);
+    }
     row("etcd", vec![etcd.version.clone(), etcd.pid.map(|pid| format!("pid {pid}"))]);
     row("alarms", status.alarms.iter().map(|alarm| Some(word(alarm))).collect());
     for warning in &status.warnings {

@@ -180,6 +180,12 @@ impl Checks {
             .any(|&check| self.clocks[check as usize].waited() > Duration::from_millis(1250))
     }
 
+    /// For how long nothing that waits has been applied. What holds the database can silence the metrics.
+    pub fn apply_waited(&self) -> Duration {
+        let waited = |check: Check| self.clocks[check as usize].waited();
+        waited(Check::Apply).max(waited(Check::Responsive))
+    }
+
     pub fn at_rest(&self) -> bool {
         !self.clocks.iter().any(Clock::has_evidence)
     }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod contact;
+mod peers;
 mod ports;
 mod process;
 mod raft;
@@ -12,6 +13,8 @@ use std::time::Duration;
 use self::cluster::Cluster;
 use self::contact::Contact;
 pub(super) use self::contact::Listener;
+pub(super) use self::peers::Peer;
+use self::peers::Peers;
 use self::ports::Ports;
 use self::process::Samples;
 use self::raft::Raft;
@@ -47,6 +50,7 @@ pub(super) struct Facts {
     pub raft: Raft,
     pub store: Store,
     pub cluster: Cluster,
+    pub peers: Peers,
     pub ports: Ports,
     pub vitals: Vitals,
     stage: Stage,
@@ -72,6 +76,9 @@ impl Facts {
             Observation::ClientPort(admission) => self.ports.admission = Some(admission.clone()),
             Observation::HealthIsCostly => self.contact.health_is_costly = true,
             Observation::Reach(peers) => self.cluster.reach = Some((now, peers.clone())),
+            Observation::Fellows(fellows) => self.peers.learn_members(fellows),
+            Observation::Sighting(id, sighting) => self.peers.learn_sighting(now, *id, sighting),
+            Observation::HandedOver => self.peers.handed_over_at = Some(now),
             Observation::Hint(Hint::ForeignCaller) => self.cluster.foreign_caller_at = Some(now),
             Observation::Closing => self.ports.closed_at = Some(now),
             Observation::Metrics(page) => self.learn_page(now, page),

@@ -15,6 +15,8 @@ const WITHOUT_READYZ: Duration = Duration::from_secs(1);
 const ALARM_PAGES: Duration = Duration::from_secs(3);
 const ALARMS: Duration = Duration::from_secs(4);
 const REACH: Duration = Duration::from_secs(3);
+/// So that `safe-to-stop` has new evidence within 5 s.
+const PEERS: Duration = Duration::from_secs(3);
 const WITHOUT_LOG: Duration = Duration::from_secs(5);
 const WITH_LOG: Duration = Duration::from_secs(60);
 
@@ -45,6 +47,8 @@ pub struct Needs {
     pub alarms: Cadence,
     /// When to dial the peers, to learn why they are out of reach.
     pub reach: Cadence,
+    /// When to ask each peer whether it works. A prompt says that the members may have changed.
+    pub peers: Cadence,
     /// When to look at the listening sockets.
     pub listeners: Cadence,
 }
@@ -112,6 +116,10 @@ impl Judge {
             },
             alarms: Cadence { prompts: alarms.prompts + started, ..alarms },
             reach: Cadence { every: lacks_quorum.then_some(REACH), prompts: 0 },
+            peers: Cadence {
+                every: Some(if self.stall_as_leader().is_some() { IN_DOUBT } else { PEERS }),
+                prompts: facts.cluster.changes + u64::from(facts.loaded()) + started,
+            },
             client_count: facts
                 .vitals
                 .descriptors

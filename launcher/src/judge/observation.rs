@@ -9,7 +9,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::peers::{PeerReach, Reach};
+pub use self::peers::{Fellow, Fellows, PeerReach, Reach, Sighting, Testimony};
 pub use self::vitals::{Certificate, Disk, Purpose, Vitals};
 use super::Phase;
 
@@ -63,6 +63,12 @@ pub enum Observation {
     HealthIsCostly,
     /// What came of dialling each peer, while there is no quorum.
     Reach(Vec<PeerReach>),
+    /// The other members.
+    Fellows(Fellows),
+    /// What came of a look at the member with this ID.
+    Sighting(u64, Sighting),
+    /// This member has handed the leadership over.
+    HandedOver,
     /// A marker in etcd's log.
     Hint(Hint),
     /// etcd sent `READY=1`, or its client port has answered.
@@ -79,6 +85,8 @@ pub enum Observation {
     },
     /// The launcher will have this member promoted if it is a learner.
     PromotionWanted,
+    /// The launcher will hand the leadership over if this member cannot apply.
+    StepDownWanted,
     /// The member's cluster will be compared with that of `--join`.
     ComparisonWanted,
     /// The outcome of that: how they differ, if they are known to.

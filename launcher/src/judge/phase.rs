@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::{Facts, within};
 use super::observation::Role;
-use super::status::{Progress, Span};
+use super::status::{Progress, Span, seconds};
 
 const REACH_LIFETIME: Duration = Duration::from_secs(15);
 const TIMELINE_LIMIT: usize = 64;
@@ -181,7 +181,7 @@ impl Timeline {
         let ends = self.entries.iter().skip(1).map(|next| next.since).chain([now]);
         let span = |(entry, end): (&Entry, Duration)| Span {
             phase: entry.phase,
-            seconds: end.saturating_sub(entry.since).as_millis() as f64 / 1000.0,
+            seconds: seconds(end.saturating_sub(entry.since)),
             event: entry.promoted.then(|| "promoted".to_owned()),
         };
         self.entries.iter().zip(ends).map(span).collect()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::observation::Purpose;
+use super::observation::{Fellow, Purpose, Testimony};
 use super::status::{CheckState, Status};
 use super::{LIVENESS_CHECKS, Phase, READINESS_CHECKS, Risk};
 
@@ -74,6 +74,11 @@ pub struct Report {
     pub promotable: Option<Candidate>,
     /// How often it was seen to change from learner to voter.
     pub promotions: u64,
+    /// The voter to which the leadership should be handed at this moment.
+    pub successor: Option<Fellow>,
+    /// How often it was.
+    pub step_downs: u64,
+    pub(super) testimony: Testimony,
     pub(super) time_in: [Duration; Phase::ALL.len()],
 }
 
@@ -83,15 +88,28 @@ impl Report {
         !self.status.timeline.is_empty()
     }
 
-    /// The body of `/status`, with the current phase counted up to `now`.
+    /// The body of `/status`, with the current phase and the age of evidence counted up to `now`.
     pub fn status_at(&self, now: Duration) -> Status {
         let mut status = self.status.clone();
         let since_ms = now.saturating_sub(self.at).as_millis() as f64;
-        status.phase_seconds = ((status.phase_seconds * 1000.0).round() + since_ms) / 1000.0;
+        let peers = status.peers.iter_mut().flatten().flat_map(|peer| &mut peer.seconds);
+        for seconds in peers.chain([&mut status.phase_seconds]) {
+            *seconds = ((*seconds * 1000.0).round() + since_ms) / 1000.0;
+        }
         if let Some(current) = status.timeline.last_mut() {
             current.seconds = status.phase_seconds;
         }
         status
+    }
+
+    /// The body of `/peer`, with its ages counted up to `now`.
+    pub fn testimony_at(&self, now: Duration) -> Testimony {
+        let mut testimony = self.testimony.clone();
+        let Testimony { read_ms, steady_ms, handed_over_ms, .. } = &mut testimony;
+        for age in [read_ms, steady_ms, handed_over_ms].into_iter().flatten() {
+            *age += now.saturating_sub(self.at).as_millis() as u64;
+        }
+        testimony
     }
 
     /// Each check whose notable state differs from `before`, with that state and its reason.

@@ -81,7 +81,7 @@ impl From<etcd_client::Error> for CallError {
     }
 }
 
-async fn within_patience<T>(
+pub async fn within_patience<T>(
     call: impl Future<Output = Result<T, CallError>>,
 ) -> Result<T, CallError> {
     let silence = || io::Error::other(format!("no answer in {CALL_PATIENCE:?}")).into();
@@ -157,9 +157,13 @@ pub async fn survey(
     if contacts.is_empty() { Err(errors.join("; ")) } else { Ok(contacts) }
 }
 
-async fn log_in(channel: Channel, user: Option<(String, PathBuf)>) -> Result<Client, CallError> {
+pub async fn log_in(
+    channel: Channel,
+    user: Option<(String, PathBuf)>,
+) -> Result<Client, CallError> {
     if let Some((name, file)) = user {
-        let options = ConnectOptions::new().with_user(name, read_password(file).await?);
+        let password = tokio::task::spawn_blocking(move || read_password(&file)).await;
+        let options = ConnectOptions::new().with_user(name, password.map_err(io::Error::other)??);
         match Client::from_channel(channel.clone(), Some(options)).await.map_err(CallError::from) {
             // The same options must work before auth is switched on.
             Err(error) if error.text.ends_with("authentication is not enabled") => {}
@@ -169,12 +173,9 @@ async fn log_in(channel: Channel, user: Option<(String, PathBuf)>) -> Result<Cli
     Ok(Client::from_channel(channel, None).await?)
 }
 
-async fn read_password(file: PathBuf) -> io::Result<String> {
-    let read = move || {
-        let text = std::fs::read_to_string(&file);
-        text.map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))
-    };
-    let text = tokio::task::spawn_blocking(read).await??;
+pub fn read_password(file: &Path) -> io::Result<String> {
+    let text = std::fs::read_to_string(file)
+        .map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))?;
     Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
 }
 

@@ -57,6 +57,18 @@ pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
     for (check, state, reason) in after.changed_checks(before) {
         info!(check, %state, reason = one_line(reason), at_ms, "check changed");
     }
+    for peer in new.peers.iter().flatten() {
+        let was = old
+            .peers
+            .iter()
+            .flatten()
+            .find(|known| known.id == peer.id)
+            .and_then(|known| known.state);
+        // The first look at a peer is no news.
+        if let Some(state) = peer.state.filter(|&state| was.is_some_and(|was| was != state)) {
+            info!(peer = one_line(&peer.name), %state, reason = one_line(&peer.reason), at_ms, "peer changed");
+        }
+    }
     match Verdict::failed(&after.liveness) {
         checks if checks == Verdict::failed(&before.liveness) => {}
         checks if checks.is_empty() => info!(at_ms, "live again"),

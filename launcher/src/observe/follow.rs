@@ -36,6 +36,7 @@ pub struct Follower {
     pub child_is_etcd: bool,
     /// A client certificate that the user gave.
     pub identity: Option<Identity>,
+    pub launcher_port: u16,
     pub notify: Option<NotifySocket>,
     pub markers: Markers,
     pub found: watch::Sender<Option<Etcd>>,
@@ -82,7 +83,7 @@ impl Follower {
             Some(plan) => *found = Some(Etcd { pid: Some(pid), plan, feed: feed.clone() }),
             None => found.iter_mut().for_each(|etcd| etcd.pid = None),
         });
-        Run::start(pid, plan, feed)
+        Run::start(pid, plan, self.launcher_port, feed)
     }
 
     /// Anyone in the network namespace can write to the notify socket.

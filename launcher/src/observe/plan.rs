@@ -28,6 +28,8 @@ pub struct Plan {
     pub grpc_port: Option<Target>,
     /// Of those, the one that clients are most likely to use.
     pub entrance: Option<Target>,
+    /// How to ask a client port about its health, this member's or a peer's.
+    pub as_client: ClientTls,
     pub warnings: Vec<String>,
 }
 
@@ -54,6 +56,7 @@ impl Plan {
             settings: Some(settings),
             metrics,
             client_port,
+            as_client: tls,
             ..Self::default()
         }
     }

@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 use super::plan::Plan;
 use super::procfs::Proc;
 use super::{
-    Feed, alarms, client_port, process, reach, reads, roster, scrape, sockets, storage, vitals,
+    Feed, alarms, client_port, peers, process, reach, reads, roster, scrape, sockets, storage,
+    vitals,
 };
 use crate::http::Target;
 use crate::judge::observation::{Admission, Member, Observation};
@@ -30,12 +31,14 @@ pub struct Subject {
     pub plan: Plan,
     pub settings: Settings,
     pub feed: Feed,
+    /// Peers' launchers are taken to have the same.
+    pub launcher_port: u16,
     listener: OnceCell<Option<Target>>,
 }
 
 impl Run {
     /// `plan` is none for a process that is not etcd.
-    pub fn start(pid: Pid, plan: Option<Plan>, feed: Feed) -> Self {
+    pub fn start(pid: Pid, plan: Option<Plan>, launcher_port: u16, feed: Feed) -> Self {
         let unreadable = |error: &_| {
             feed.warn("proc", format!("cannot read /proc ({error}); no stall can be detected"));
         };
@@ -44,13 +47,13 @@ impl Run {
         let (proc, feed) = (run.proc.clone(), run.feed.clone());
         run.spawn("process", move || process::watch(proc.clone(), feed.clone()));
         match plan {
-            Some(plan) => run.observe_etcd(plan),
+            Some(plan) => run.observe_etcd(plan, launcher_port),
             None => _ = run.observers.spawn(miss_etcd(run.feed.clone())),
         }
         run
     }
 
-    fn observe_etcd(&mut self, plan: Plan) {
+    fn observe_etcd(&mut self, plan: Plan, launcher_port: u16) {
         let feed = self.feed.clone();
         for (n, warning) in plan.warnings().into_iter().enumerate() {
             feed.warn(&format!("settings {n}"), warning);
@@ -63,13 +66,14 @@ impl Run {
             notifies: plan.notifies,
         }));
         let (proc, listener) = (self.proc.clone(), OnceCell::new());
-        let subject = Arc::new(Subject { proc, plan, settings, feed, listener });
+        let subject = Arc::new(Subject { proc, plan, settings, feed, launcher_port, listener });
         self.spawn_on(&subject, "metrics", scrape::watch);
         self.spawn_on(&subject, "reads", reads::watch);
         self.spawn_on(&subject, "alarms", alarms::watch);
         self.spawn_on(&subject, "the client port", client_port::watch);
         self.spawn_on(&subject, "files", vitals::watch);
         self.spawn_on(&subject, "the way to peers", reach::watch);
+        self.spawn_on(&subject, "peers", peers::watch);
         self.spawn_on(&subject, "the start", reads::await_service);
         self.spawn_on(&subject, "members", roster::watch);
         self.spawn_on(&subject, "listeners", sockets::watch);

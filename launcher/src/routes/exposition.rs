@@ -1,4 +1,4 @@
-//! The body of `/metrics`. Every label's value is one of our own words, never text from outside.
+//! The body of `/metrics`. Every label's value is one of our own words or an ID, never text from outside.
 
 use std::sync::atomic::AtomicU64;
 
@@ -9,6 +9,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::judge::observation::{Alarm, Role};
+use crate::judge::status::PeerState;
 use crate::judge::{Phase, Report, Risk};
 
 type Labels = Vec<(&'static str, &'static str)>;
@@ -40,6 +41,12 @@ pub fn page(report: &Report, dropped_lines: u64) -> String {
     for (purpose, end) in &report.expiries {
         expiries.get_or_create(&vec![("certificate", purpose.to_string())]).set(*end);
     }
+    let peers = Family::<Vec<(&str, String)>, Gauge>::default();
+    for peer in status.peers.iter().flatten().filter(|peer| peer.state.is_some()) {
+        let role = if peer.role == Role::Voter { "voter" } else { "learner" };
+        let labels = vec![("id", peer.id.clone()), ("role", role.to_owned())];
+        peers.get_or_create(&labels).set((peer.state == Some(PeerState::Working)).into());
+    }
     let flag = |on: bool| ConstGauge::new(i64::from(on));
     let learner = status.member.role == Some(Role::Learner);
     let warnings = ConstGauge::new(status.warnings.len() as i64);
@@ -52,6 +59,21 @@ pub fn page(report: &Report, dropped_lines: u64) -> String {
     registry.register("phase_seconds", "Time spent in the phase", durations);
     registry.register("learner", "Whether the member is a learner", flag(learner));
     registry.register("promotions", "Promotions to voter", ConstCounter::new(report.promotions));
+    registry.register("peer_working", "Whether the peer answers linearizable reads", peers);
+    for (name, help, count) in [
+        ("voters", "Voters in the cluster", status.cluster.voters),
+        (
+            "failure_tolerance",
+            "Voters that can go before the quorum does",
+            status.cluster.failure_tolerance,
+        ),
+    ] {
+        if let Some(count) = count {
+            registry.register(name, help, ConstGauge::new(count as i64));
+        }
+    }
+    let step_downs = ConstCounter::new(report.step_downs);
+    registry.register("step_downs", "Hand-overs of the leadership", step_downs);
     registry.register("warnings", "Warnings listed in /status", warnings);
     registry.register("risk", "Whether a warning names the risk", risks);
     registry.register("alarm", "Whether the alarm is raised", alarms);

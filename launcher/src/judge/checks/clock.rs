@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Finding;
-use crate::judge::status::{CheckState, CheckStatus};
+use crate::judge::status::{CheckState, CheckStatus, seconds};
 
 /// A stall that is real is proven this soon. Any longer doubt had another cause, and does not count.
 const TIME_TO_PROVE: Duration = Duration::from_millis(2500);
@@ -89,7 +89,6 @@ impl Clock {
             (_, Finding::Unproven(why)) => (CheckState::Suspect, *why),
             (_, Finding::Stalled(evidence)) => (CheckState::Suspect, evidence.as_str()),
         };
-        let seconds = self.waited.as_millis() as f64 / 1000.0;
-        CheckStatus { state, reason: reason.to_owned(), seconds }
+        CheckStatus { state, reason: reason.to_owned(), seconds: seconds(self.waited) }
     }
 }

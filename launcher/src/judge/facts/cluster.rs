@@ -7,6 +7,8 @@ use crate::judge::observation::{PeerReach, Role, Roster};
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub roster: Option<Roster>,
+    /// How often it has changed.
+    pub changes: u64,
     /// The role by etcd's own word, once the roster has proved unavailable.
     pub role_without_roster: Option<Option<Role>>,
     /// How the cluster differs from that of `--join`, once they have been compared.
@@ -21,7 +23,9 @@ impl Cluster {
         let outranked = roster.provisional && self.is_logged();
         if !roster.voters.is_empty() && !outranked {
             let local = roster.local.or(self.roster.as_ref().and_then(|known| known.local));
-            self.roster = Some(Roster { local, ..roster.clone() });
+            let roster = Some(Roster { local, ..roster.clone() });
+            self.changes += u64::from(self.roster != roster);
+            self.roster = roster;
             self.role_without_roster = None;
         }
     }

@@ -13,6 +13,8 @@ const PAGE_LIFETIME: Duration = Duration::from_millis(2500);
 const SILENCE_LIFETIME: Duration = Duration::from_millis(1500);
 /// Reads that time out are 4 s apart.
 const READ_LIFETIME: Duration = Duration::from_secs(5);
+/// A read is given up after this long. Two proofs further apart enclose a wait.
+const LONGEST_READ: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Listener {
@@ -33,6 +35,10 @@ pub struct Contact {
     pub page: Option<(Duration, Metrics)>,
     /// When a linearizable read last succeeded. Forgotten when one fails.
     pub proven_at: Option<Duration>,
+    /// That read began no earlier than this.
+    pub proof_began_at: Duration,
+    /// Since when they have succeeded without a break.
+    pub steady_since: Duration,
     pub read_timed_out: bool,
     /// How the latest local read ended, and when.
     local_read: Option<(Duration, LocalRead)>,
@@ -70,6 +76,12 @@ impl Contact {
     pub fn learn_read(&mut self, now: Duration, kind: ReadKind, outcome: ReadOutcome) {
         if kind != ReadKind::Serializable {
             let passed = matches!(outcome, ReadOutcome::Answered { linearizable: true, .. });
+            // Reads do not overlap.
+            let earliest = now.saturating_sub(LONGEST_READ);
+            self.proof_began_at = self.read_at.unwrap_or_default().max(earliest);
+            if !within(self.proven_at, LONGEST_READ, now) {
+                self.steady_since = now;
+            }
             self.proven_at = passed.then_some(now);
             self.read_timed_out = outcome == ReadOutcome::TimedOut;
         }

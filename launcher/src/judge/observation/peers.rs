@@ -4,6 +4,57 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Role;
+
+/// The members, without this one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fellows {
+    /// This member's own role in the same list.
+    pub own_role: Role,
+    /// The others.
+    pub members: Vec<Fellow>,
+}
+
+/// Another member.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fellow {
+    /// Its ID.
+    pub id: u64,
+    /// Its name, or its URL while it has none.
+    pub name: String,
+    /// Voter or learner.
+    pub role: Role,
+}
+
+/// What came of a look at a peer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sighting {
+    /// Its launcher's word, or our own read through its client port.
+    Testified(Testimony),
+    /// Nothing of it takes a connection.
+    Down(String),
+    /// The launcher has no way to ask it for a read.
+    Unknown(String),
+}
+
+/// What is known of a member's linearizable reads. It is the body of `/peer`, which launchers of
+/// other releases read: add keys, and change none. Times are ages.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Testimony {
+    /// The member's ID in hexadecimal, as `etcdctl` shows it.
+    pub id: Option<String>,
+    /// Why it does not work, if that is known.
+    pub obstacle: Option<String>,
+    /// The latest read that passed began at most this long ago.
+    pub read_ms: Option<u64>,
+    /// For how long reads have passed without a break.
+    pub steady_ms: Option<u64>,
+    /// When it last handed the leadership over.
+    pub handed_over_ms: Option<u64>,
+}
+
 /// One peer's port, as dialled from here.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PeerReach {
