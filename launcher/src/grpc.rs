@@ -58,6 +58,11 @@ impl Reader {
         Ok(Self { client: client.map_err(io::Error::other)?, is_named })
     }
 
+    /// Returns once the connection has carried an answer. This one needs neither raft nor the database.
+    pub async fn echo(&mut self) {
+        _ = self.client.get("", None).await;
+    }
+
     pub async fn read(&mut self, serializable: bool) -> io::Result<Read> {
         // This call looks the user up without logging, and has nothing to hash at such a revision.
         if self.is_named

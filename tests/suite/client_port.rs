@@ -46,10 +46,22 @@ fn port(url: &str) -> &str {
 
 #[test]
 fn dropped_packets_are_unready() {
+    expect_unready_and_live_while_packets_drop(as_is);
+}
+
+#[test]
+fn dropped_packets_are_no_stall_where_the_client_port_is_all_that_is_observed() {
+    expect_unready_and_live_while_packets_drop(|member| member.switch("no-metrics-listener"));
+}
+
+fn expect_unready_and_live_while_packets_drop(set_up: fn(&mut Member) -> &mut Member) {
     in_own_network(|| {
-        let member = Member::serving();
+        let mut member = Member::new("a");
+        set_up(&mut member).start().wait_ready();
         drop_packets(Some(&format!("tcp dport {}", port(member.client_url()))));
         assert_no_read(member.expect_unready("client_port", "no connection"));
+        member.expect_live("", WATCH);
+        assert!(member.stalls().is_empty());
         drop_packets(None);
         member.wait_ready();
     });

@@ -149,7 +149,8 @@ fn only_a_working_voter_takes_over() {
     let _writes = cluster[0].keep_writing(100);
     let stalls = [1, 2].map(|index| stall_defragmentation(&cluster[index]));
     cluster[0].wait_status("a learner alone", |status| {
-        ["b", "c", "d"].map(|name| peer(status, name)["state"] == "working") == [false, false, true]
+        ["b", "c", "d"].map(|name| peer(status, name)["state"] == "unresponsive")
+            == [true, true, false]
     });
     let _stall = stall_defragmentation(&cluster[0]);
     holds_for("the leadership", LONG_ENOUGH, || {

@@ -17,7 +17,8 @@ use crate::data::{self, Identity, Listed};
 use crate::judge::observation::{Fellow, Fellows, Observation, Role};
 use crate::judge::status::PeerState;
 use crate::judge::{Needs, Report};
-use crate::settings::Url;
+use crate::settings::{TlsFiles, Url};
+use crate::tls::ClientTls;
 
 /// A member's URLs can change with no word in the log.
 const ROUTINE: Duration = Duration::from_secs(60);
@@ -28,7 +29,7 @@ const SOON: Duration = Duration::from_millis(500);
 
 pub(super) async fn watch(subject: Arc<Subject>) {
     let (mut members, mut own) = (Vec::new(), None);
-    let mut watchers = BTreeMap::new();
+    let (mut watchers, started) = (BTreeMap::new(), Instant::now());
     loop {
         let (began, prompts) = (Instant::now(), subject.feed.needs().peers.prompts);
         let listing = async {
@@ -54,7 +55,11 @@ pub(super) async fn watch(subject: Arc<Subject>) {
             members = listed;
         }
         let is_unsettled = members.iter().any(|member| member.name.is_empty());
-        let pause = if is_unsettled { UNSETTLED } else { IN_DOUBT };
+        let pause = match members.is_empty() && subject.feed.report().serving {
+            true => ROUTINE.min(IN_DOUBT + started.elapsed() / 4),
+            false if is_unsettled => UNSETTLED,
+            false => IN_DOUBT,
+        };
         beside(&mut watchers, next_listing(&subject, began, pause, prompts)).await;
     }
 }
@@ -115,6 +120,11 @@ async fn list(subject: &Subject, own: Identity, known: &[Listed]) -> Option<Vec<
     }
     // The port is bound before etcd loads, and a handshake that is given up is a line in its log.
     report.loaded.then_some(())?;
+    // So is a certificate that it refuses.
+    let tls = ClientTls::for_own_port(&settings.peer_tls, None, &TlsFiles::default());
+    if settings.listen_peer_urls.iter().all(Url::is_tls) {
+        tokio::task::spawn_blocking(move || tls.certificate().ok()).await.ok()??;
+    }
     roster::list_own(settings, &plan.cwd).await.ok().filter(has_us)
 }
 

@@ -9,7 +9,7 @@ use tokio::time::{Instant, interval_at, timeout};
 use super::metrics::Scanner;
 use super::run::Subject;
 use super::{Backoff, Feed, Pacer};
-use crate::http::Client;
+use crate::http::{Client, Target};
 use crate::judge::observation::{Metrics, Observation};
 use crate::judge::{Phase, Report, TICK};
 
@@ -31,7 +31,7 @@ pub async fn watch(subject: Arc<Subject>) {
         // The listener is rightly closed while etcd loads or stops.
         let is_due = |report: &Report| report.serving && report.status.phase != Phase::Stopping;
         let was_due = is_due(&feed.report());
-        match fetch(&mut client, feed).await {
+        match fetch(&mut client, listener, feed).await {
             Ok(page) => {
                 feed.tell(Observation::Metrics(Box::new(page)));
                 if std::mem::take(&mut failed) {
@@ -41,6 +41,7 @@ pub async fn watch(subject: Arc<Subject>) {
             }
             Err(error) if error.kind() == io::ErrorKind::TimedOut => client = listener.client(),
             Err(error) => {
+                client = listener.client();
                 feed.tell(Observation::MetricsMissing);
                 // Once may be only a connection that was closed.
                 if was_due && is_due(&feed.report()) && std::mem::replace(&mut failed, true) {
@@ -64,7 +65,7 @@ pub fn costs_etcd_nothing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound)
 }
 
-async fn fetch(client: &mut Client, feed: &Feed) -> io::Result<Metrics> {
+async fn fetch(client: &mut Client, listener: &Target, feed: &Feed) -> io::Result<Metrics> {
     // The kernel accepts for a stuck etcd. A connection that fails is the network's doing. A TLS
     // handshake needs etcd itself, so it counts as part of the request.
     let reached = timeout(TICK * 4, client.reach()).await;
@@ -80,9 +81,18 @@ async fn fetch(client: &mut Client, feed: &Feed) -> io::Result<Metrics> {
             feed.tell(Observation::MetricsSilent);
         }
     };
+    // A connection that was open already may be silent because its packets are dropped.
+    let lose_way = async {
+        tokio::time::sleep(TICK * 2).await;
+        if let Ok(Ok(reached)) = timeout(TICK * 2, listener.reach("http/1.1")).await {
+            let _held = reached.open().await;
+            std::future::pending().await
+        }
+    };
     let status = tokio::select! {
         biased;
         answer = request => answer??.status,
+        () = lose_way => return Err(io::Error::other("no new connection can be made")),
         never = report_silence => never,
     };
     scanner.finish().ok_or_else(|| io::Error::other(format!("{status}, and not etcd's page")))

@@ -32,9 +32,10 @@ fn next_cluster_version_compatible_takes_no_value() {
     let listener = format!("--listen-metrics-urls={}", member.url(22381));
     let data = format!("--data-dir={}", member.data_dir().display());
     let plan = |flag| {
-        run_launcher(&["check", "--", &etcd(), &data, flag, &listener]).success().replace(flag, "")
+        let rows = run_launcher(&["check", "--", &etcd(), &data, flag, &listener]).success();
+        rows.lines().find(|row| row.starts_with("observed")).map(str::to_owned)
     };
-    assert_eq!(plan("--force-new-cluster=false"), plan("--enable-pprof"), "control");
+    assert_ne!(plan("--name"), plan("--enable-pprof"), "control");
     assert_eq!(plan(FLAG), plan("--enable-pprof"));
 
     // Only some releases have the flag.

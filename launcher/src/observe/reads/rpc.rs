@@ -8,6 +8,7 @@ use crate::grpc::{Read, Reader};
 use crate::http::Target;
 use crate::judge::observation::{ReadKind, ReadOutcome};
 
+const ECHO_PATIENCE: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// A refused handshake is a line in the log, and a refused call counts among etcd's failed ones.
 const AFTER_REFUSAL: Duration = Duration::from_secs(600);
@@ -53,9 +54,12 @@ impl RpcReader {
                 intact: None,
             })
         };
-        let pause = match timeout(patience, reading).await {
+        let (outcome, has_tls) = (timeout(patience, reading).await, target.tls.is_some());
+        let pause = match outcome {
             // A connection that etcd has not even accepted says nothing of its database.
             Err(_) if !self.has_worked => AFTER_FAILURE,
+            // Nor does one whose packets are dropped.
+            Err(_) if !self.is_heard().await => AFTER_FAILURE,
             Err(_) => return Some(ReadOutcome::TimedOut),
             Ok(Ok(read @ (Read::Passed | Read::Failed))) => {
                 self.has_worked = true;
@@ -69,12 +73,15 @@ impl RpcReader {
             Ok(Ok(Read::RefusedByLearner)) => Duration::ZERO,
             Ok(Ok(Read::UnknownUser)) => AFTER_REFUSAL,
             Ok(Err(error)) if crate::tls::is_about_our_files(&error) => AFTER_BAD_FILES,
-            Ok(Err(_)) if target.tls.is_some() && !self.has_worked && self.connection.is_some() => {
-                AFTER_REFUSAL
-            }
+            Ok(Err(_)) if has_tls && !self.has_worked && self.connection.is_some() => AFTER_REFUSAL,
             Ok(Err(_)) => AFTER_FAILURE,
         };
         (self.connection, self.has_worked, self.not_before) = (None, false, Instant::now() + pause);
         None
+    }
+
+    async fn is_heard(&mut self) -> bool {
+        let Some(reader) = &mut self.connection else { return false };
+        timeout(ECHO_PATIENCE, reader.echo()).await.is_ok()
     }
 }
