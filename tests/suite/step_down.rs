@@ -216,3 +216,34 @@ fn credentials_that_will_not_do_are_named_before_they_are_needed() {
         ensure(member.status()["warnings"] == json!([]), member.status())
     });
 }
+
+/// etcd looks the caller up in the database that is held.
+#[test]
+fn with_auth_on_a_held_sync_holds_the_call_too() {
+    let mut cluster = led_by_a(false, |member| member.flag("bcrypt-cost", 4));
+    cluster[0].enable_auth();
+    cluster.each(|member| member.etcdctl_flag("user", "root:secret"));
+    let password = cluster[0].write_file("password", "secret");
+    cluster[0]
+        .switch("step-down")
+        .option("etcd-user", "root")
+        .option("etcd-password-file", password)
+        .start();
+    let id = cluster[1].listed_id(cluster[0].wait_ready());
+    poll_until("the leadership", PATIENCE, || {
+        let moved = cluster[cluster.leader()].etcdctl(&["move-leader", &id]);
+        ensure(cluster[0].is_leader(), format_args!("{moved:?}"))
+    });
+    let leader = &cluster.wait_whole()[0];
+    leader.safe_to_stop(PATIENCE / 2).success();
+    let _held = leader.delay_calls("fdatasync", Some(&leader.database()), FOR_EVER);
+    for _ in 0..2 {
+        cluster[1].etcdctl_ok(&["put", "key", "value"]);
+    }
+    let asks_for_rights = etcd_version() >= (3, 5, 30);
+    leader.wait_log(if asks_for_rights {
+        "cannot hand the leadership"
+    } else {
+        "handed the leadership"
+    });
+}
