@@ -3,14 +3,12 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use etcd_launcher_tests::{ensure, etcd_version, holds_for, poll_until, secs};
+use etcd_launcher_tests::{ensure, holds_for, poll_until, secs};
 use serde_json::{Value, json};
 
-use crate::images::STOCK;
-use crate::node::{Node, SLOWLY, address, pod, shipped, stock_pod};
-use crate::repository;
+use crate::node::{Node, SLOWLY, address, pod, stock_pod};
 
-fn founder(ordinal: usize) -> Value {
+pub fn founder(ordinal: usize) -> Value {
     pod(ordinal, &[])
 }
 
@@ -19,14 +17,14 @@ fn seconds(value: &Value) -> Duration {
 }
 
 /// How long the liveness probe may fail, and one period more.
-fn probe_budget() -> Duration {
+pub fn probe_budget() -> Duration {
     let probe = &founder(0)["spec"]["containers"][0]["livenessProbe"];
     let failures = probe["failureThreshold"].as_u64().expect("a threshold") as u32;
     seconds(&probe["periodSeconds"]) * (failures + 1)
 }
 
 /// Runs a case and its control at once, since both mostly wait.
-fn beside(ours: impl FnOnce(), control: impl FnOnce() + Send) {
+pub fn beside(ours: impl FnOnce(), control: impl FnOnce() + Send) {
     thread::scope(|scope| {
         scope.spawn(control);
         ours();
@@ -144,95 +142,5 @@ fn a_frozen_etcd_is_restarted_without_the_grace_period() {
         let (ended, stop) = freeze(|ordinal| stock_pod(ordinal, 2381, "/livez"));
         assert_eq!((&ended["exitCode"], &ended["message"]), (&json!(137), &Value::Null));
         assert!(stop > half_the_grace, "{stop:?}");
-    });
-}
-
-#[test]
-fn the_stateful_set_grows_to_five() {
-    let node = Node::with_cluster(founder);
-    node.etcdctl(0, "put key kept");
-    // Scaled up too early, a pod fails and harms nothing.
-    node.add(&founder(3));
-    assert_ne!(node.wait_restart("etcd-3")["exitCode"], 0);
-    node.remove("etcd-3");
-
-    let join = [shipped("join.yaml", "ConfigMap")];
-    (3..5).for_each(|ordinal| node.add(&pod(ordinal, &join)));
-    for ordinal in 3..5 {
-        node.wait_ready(&format!("etcd-{ordinal}"));
-        assert_eq!(node.etcdctl(ordinal, "get key --print-value-only"), "kept\n");
-    }
-    // A founder's next pod has the variable too.
-    node.remove("etcd-0");
-    node.add(&pod(0, &join));
-    node.wait_ready("etcd-0");
-    let members = node.etcdctl(0, "member list");
-    let voters = members.lines().filter(|it| it.contains(", started, ") && it.ends_with("false"));
-    assert_eq!((voters.count(), members.lines().count()), (5, 5), "{members}");
-
-    node.remove("etcd-1");
-    node.0.sh("rm -r /volumes/etcd-1/data").success();
-    node.add(&pod(1, &join));
-    let ended = node.wait_restart("etcd-1");
-    assert_eq!(ended["exitCode"], 78, "{ended}");
-    assert!(ended["message"].to_string().contains("member remove"), "{ended}");
-}
-
-/// Has kubeadm make its certificates and its etcd pod, and returns the pod.
-fn kubeadm_pod(node: &Node, patches: Value) -> Value {
-    let (major, minor, patch_level) = etcd_version();
-    let patch = "kubeadm/etcd+json.yaml";
-    node.0.put(repository().join("packaging/kubernetes").join(patch), &format!("/{patch}"));
-    let config = json!({
-        "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "InitConfiguration",
-        "localAPIEndpoint": {"advertiseAddress": "192.0.2.1"}, "patches": patches,
-    });
-    let cluster = json!({
-        "apiVersion": config["apiVersion"], "kind": "ClusterConfiguration",
-        "kubernetesVersion": "v1.34.3",
-        "etcd": {"local": {"imageTag": format!("{major}.{minor}.{patch_level}-0")}},
-    });
-    let script = format!(
-        "ip address add 192.0.2.1/32 dev lo
-         printf '%s\\n---\\n%s\\n' '{config}' '{cluster}' >/config.yaml
-         for name in ca server peer healthcheck-client; do
-           kubeadm init phase certs etcd-$name --config /config.yaml >&2
-         done
-         mkdir /staged; mount --bind /staged /etc/kubernetes/manifests
-         kubeadm init phase etcd local --config /config.yaml >&2
-         umount /etc/kubernetes/manifests; cat /staged/etcd.yaml"
-    );
-    let yaml = node.0.sh(&format!("unshare --mount bash -es <<'END'\n{script}\nEND")).success();
-    serde_saphyr::from_str(&yaml).expect("kubeadm writes YAML")
-}
-
-#[test]
-fn kubeadms_pod_is_probed_without_a_client_certificate() {
-    let ours = || {
-        let node = Node::new();
-        let pod = kubeadm_pod(&node, json!({"directory": "/kubeadm"}));
-        assert_eq!(pod["spec"]["containers"][0]["startupProbe"], Value::Null);
-        node.add(&pod);
-        node.wait_ready("etcd");
-        let put = "cd /etc/kubernetes/pki/etcd
-            etcdctl --endpoints=https://127.0.0.1:2379 --cacert ca.crt put key value";
-        let with_certificate = "--cert healthcheck-client.crt --key healthcheck-client.key";
-        node.0.sh(&format!("{put} {with_certificate}")).success();
-        assert_ne!(node.0.sh(put).code, 0, "the client port must demand a certificate");
-        holds_for("the first run", probe_budget(), || node.never_restarted("etcd"));
-    };
-    beside(ours, || {
-        let node = Node::new();
-        let mut pod = kubeadm_pod(&node, Value::Null);
-        let container = &mut pod["spec"]["containers"][0];
-        container["image"] = json!(STOCK);
-        container["livenessProbe"] = founder(0)["spec"]["containers"][0]["livenessProbe"].take();
-        container["livenessProbe"]["httpGet"] =
-            json!({"scheme": "HTTPS", "host": "127.0.0.1", "port": 2379, "path": "/livez"});
-        container["startupProbe"]["initialDelaySeconds"] = json!(0);
-        container["startupProbe"]["periodSeconds"] = json!(2);
-        node.add(&pod);
-        node.wait_ready("etcd");
-        node.wait_condemned("etcd");
     });
 }

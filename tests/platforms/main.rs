@@ -1,7 +1,10 @@
 //! The launcher on real podman, kubelet and systemd, each in a throwaway [`machine::Machine`].
 
+mod chart;
+mod gardener;
 mod images;
 mod install;
+mod kubeadm;
 mod kubelet;
 mod machine;
 mod manifests;

@@ -1,0 +1,1 @@
+//! The Helm chart on a whole Kubernetes.

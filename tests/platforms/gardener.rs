@@ -1,0 +1,1 @@
+//! The image for Gardener, as etcd-druid runs it.
