@@ -168,6 +168,13 @@ pub struct Client {
     connection: Option<SendRequest<Empty<Bytes>>>,
 }
 
+pub async fn within<T>(
+    patience: Duration,
+    work: impl Future<Output = io::Result<T>>,
+) -> io::Result<T> {
+    tokio::time::timeout(patience, work).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()))
+}
+
 fn failed(error: hyper::Error) -> io::Error {
     reworded(with_cure(error_chain(&error)), error)
 }

@@ -2,6 +2,7 @@
 
 mod belonging;
 mod decide;
+mod founding;
 mod join;
 mod promote;
 mod removal;
@@ -26,6 +27,7 @@ use crate::tls::ClientTls;
 pub struct Membership {
     /// Client URLs of the cluster to join. Empty without `--join`.
     pub endpoints: Vec<Url>,
+    pub founder: Option<String>,
     pub promotes: bool,
     pub steps_down: bool,
     tls: ClientTls,
@@ -58,6 +60,7 @@ impl Membership {
         let promotes = options.promote || !endpoints.is_empty();
         Ok((promotes || options.step_down).then(|| Self {
             endpoints,
+            founder: options.founder.clone(),
             promotes,
             steps_down: options.step_down,
             tls: ClientTls::new(options.etcd_cacert.clone(), identity),

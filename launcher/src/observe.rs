@@ -10,7 +10,7 @@ pub mod log;
 mod markers;
 pub mod metrics;
 pub(crate) mod notify;
-mod peers;
+pub(crate) mod peers;
 pub(crate) mod plan;
 mod process;
 pub mod procfs;

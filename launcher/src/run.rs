@@ -90,7 +90,15 @@ async fn launch(
             Some(supplier) => supplier.supply(invocation, port.undecided.as_ref(), &feed).await,
             None => invocation,
         };
-        prepare(invocation, program.kind == Kind::Etcd, options, membership.as_ref(), &feed).await
+        prepare(
+            invocation,
+            program.kind == Kind::Etcd,
+            options,
+            membership.as_ref(),
+            port.address.port(),
+            &feed,
+        )
+        .await
     };
     let Some(prepared) = supervisor.unless_stopped(preparing).await else { return Ok(0) };
     let (invocation, plan) =

@@ -112,6 +112,9 @@ pub struct MembershipOptions {
     /// If this member has no data, join the cluster at these client URLs; implies --promote
     #[arg(long, value_name = "URLS", value_delimiter = ',')]
     pub join: Vec<String>,
+    /// The member that creates the cluster, once the launchers at all of --join say that they have no data
+    #[arg(long, value_name = "NAME", requires = "join")]
+    pub founder: Option<String>,
     /// If this member leads and cannot apply, hand over to a working voter
     #[arg(long, value_parser = BoolishValueParser::new())]
     pub step_down: bool,

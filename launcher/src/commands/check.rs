@@ -46,7 +46,7 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
         None => rows.push(("observed", "the process; and etcd, once the command starts it".into())),
     }
     rows.extend(problems.into_iter().map(|problem| ("warning", problem)));
-    if let Some(Membership { endpoints, promotes, steps_down, .. }) = membership {
+    if let Some(Membership { endpoints, founder, promotes, steps_down, .. }) = membership {
         let urls = endpoints.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         match fresh {
             _ if endpoints.is_empty() => {}
@@ -54,6 +54,7 @@ pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
             Some(false) => rows.push(("join", "not needed: the member has data".into())),
             None => rows.push(("warning", NOT_JOINING.into())),
         }
+        rows.extend(founder.map(|name| ("founder", format!("{name}, if none of them has data"))));
         if promotes {
             rows.push(("promote", "if it is a learner, once it has caught up".into()));
         }

@@ -24,6 +24,8 @@ pub enum Observation {
         /// What it waits for.
         reason: String,
     },
+    /// The member of this name has no data, and is to join a cluster.
+    JoinsAs(String),
     /// This process is the one observed from now on. All that was known of another is void.
     Spawned {
         /// Its process ID.

@@ -69,6 +69,7 @@ impl Judge {
                 .filter(|_| !contact.legacy)
                 .map(|_| age(contact.proof_began_at)),
             steady_ms: contact.proven_at.map(|_| age(contact.steady_since)),
+            joins_as: self.run.joins_as.clone(),
             handed_over_ms: facts.peers.handed_over_at.map(age),
         }
     }

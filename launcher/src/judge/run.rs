@@ -13,6 +13,8 @@ use super::shown::Shown;
 pub(super) struct Run {
     /// None before there is a process.
     pub pid: Option<i32>,
+    /// Only before there is one.
+    pub joins_as: Option<String>,
     pub facts: Facts,
     pub checks: Checks,
     pub shown: Shown,
@@ -36,6 +38,7 @@ impl Run {
         let (facts, shown, prompts, warnings) = Default::default();
         Self {
             pid,
+            joins_as: None,
             facts,
             checks: Checks::new(timeouts),
             shown,
@@ -48,6 +51,7 @@ impl Run {
     pub fn observe(&mut self, now: Duration, observation: &Observation, signalled: bool) {
         self.facts.learn(now, observation);
         match observation {
+            Observation::JoinsAs(name) => self.joins_as = Some(name.clone()),
             Observation::Hint(Hint::AlarmChanged) => self.prompts.alarms += 1,
             Observation::Hint(Hint::Changed) => self.prompts.changes += 1,
             Observation::Hint(Hint::MembersChanged) => self.prompts.members_at = Some(now),

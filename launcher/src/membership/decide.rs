@@ -53,6 +53,30 @@ pub fn objection(settings: &Settings) -> Option<&'static str> {
     }
 }
 
+/// Each endpoint comes with the name under which its launcher waits to join, if it has said so.
+pub fn objection_to_founding(founder: &str, answers: &[(&Url, Option<String>)]) -> Option<String> {
+    let mut names = Vec::new();
+    for (url, name) in answers {
+        match name {
+            None => {
+                return Some(format!(
+                    "the launcher at {} has not said that it has no data",
+                    url.host()
+                ));
+            }
+            // One of two names has an old address, and its member has not been heard.
+            Some(name) if names.contains(&name) => {
+                return Some(format!("two endpoints lead to {name:.253}"));
+            }
+            Some(name) => names.push(name),
+        }
+    }
+    names
+        .iter()
+        .all(|name| *name != founder)
+        .then(|| "no endpoint of --join leads to the founder".to_owned())
+}
+
 fn same_url(listed: &str, own: &Url) -> bool {
     listed.parse::<Url>().is_ok_and(|listed| {
         (listed.is_tls(), listed.is_unix()) == (own.is_tls(), own.is_unix())

@@ -9,11 +9,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 
-use super::Membership;
 use super::decide::{Refusal, Step, next_step, objection};
 use super::rpc::{Contact, Credentials, survey};
+use super::{Membership, founding};
 use crate::exit::{self, Failure};
 use crate::judge::Phase;
+use crate::judge::observation::Observation;
 use crate::observe::Feed;
 use crate::settings::{Invocation, Settings};
 use crate::start::check_deliverable;
@@ -31,14 +32,15 @@ pub async fn join(
     invocation: &Invocation,
     settings: &Settings,
     cwd: &Path,
+    launcher_port: u16,
     feed: &Feed,
 ) -> Result<Invocation, Failure> {
     let refuse = |why: String| Failure::new(exit::NOT_A_MEMBER, format!("cannot join: {why}"));
-    let with_list = async |list: String| {
+    let with_list = async |state: &'static str, list: String| {
         let (invocation, cwd) = (invocation.clone(), cwd.to_owned());
         let edit = move || -> Result<Invocation, Box<dyn Error + Send + Sync>> {
-            let existing = invocation.with_setting(&cwd, "initial-cluster-state", "existing")?;
-            let edited = existing.with_setting(&cwd, "initial-cluster", &list)?;
+            let with_state = invocation.with_setting(&cwd, "initial-cluster-state", state)?;
+            let edited = with_state.with_setting(&cwd, "initial-cluster", &list)?;
             check_deliverable(&edited)?;
             Ok(edited)
         };
@@ -49,18 +51,33 @@ pub async fn join(
         return Err(refuse(why.to_owned()));
     }
     // A trial, so that no member is added that could not then start.
-    with_list("trial=http://localhost:2380".to_owned()).await?;
+    with_list("existing", "trial=http://localhost:2380".to_owned()).await?;
 
     feed.preparing(Phase::Joining, "asking the cluster for its members".to_owned());
+    let name = &settings.name;
+    feed.tell(Observation::JoinsAs(name.clone()));
     let credentials = membership.credentials(settings);
     let mut pause = RETRY;
     loop {
         let obstacle = match survey(&membership.endpoints, &credentials, |_| false).await {
             Ok(contacts) => match enlist(contacts, settings, &credentials, feed).await {
-                Ok(Ok(list)) => return with_list(list).await,
+                Ok(Ok(list)) => return with_list("existing", list).await,
                 Ok(Err(why)) => return Err(refuse(why)),
                 Err(obstacle) => obstacle,
             },
+            Err(errors) if membership.founder.as_ref() == Some(name) => {
+                match founding::obstacle(name, &membership.endpoints, launcher_port).await {
+                    Some(why) => {
+                        format!("no cluster is founded, as {why}; no endpoint answers: {errors}")
+                    }
+                    None => {
+                        info!("no member has data; founding the cluster");
+                        let urls = settings.initial_advertise_peer_urls.iter();
+                        let own: Vec<_> = urls.map(|url| format!("{name}={url}")).collect();
+                        return with_list("new", own.join(",")).await;
+                    }
+                }
+            }
             Err(errors) => format!("no endpoint answers: {errors}"),
         };
         feed.preparing(Phase::Joining, obstacle);

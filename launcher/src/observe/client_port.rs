@@ -4,13 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::Backoff;
 use super::run::Subject;
 use super::scrape::costs_etcd_nothing;
 use crate::grpc;
-use crate::http::Target;
+use crate::http::{Target, within};
 use crate::judge::observation::{Admission, Observation};
 
 /// With the patience, a port that stops answering shows within 8 s.
@@ -28,8 +28,8 @@ pub async fn watch(subject: Arc<Subject>) {
     let (endpoint, mut backoff) = (&target.endpoint, Backoff::default());
     loop {
         feed.until(|needs| needs.client_port).await;
-        let reaching = timeout(PATIENCE, target.reach(if speaks_http { "http/1.1" } else { "h2" }));
-        let reached = match reaching.await.unwrap_or(Err(io::ErrorKind::TimedOut.into())) {
+        let reaching = within(PATIENCE, target.reach(if speaks_http { "http/1.1" } else { "h2" }));
+        let reached = match reaching.await {
             Ok(reached) => reached,
             Err(error) if crate::tls::is_about_our_files(&error) => {
                 tell(Admission::Unknown);

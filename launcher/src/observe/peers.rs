@@ -1,5 +1,6 @@
 //! Keeps the list of the other members, and a watcher on each.
 
+pub mod launcher;
 mod look;
 
 use std::collections::BTreeMap;

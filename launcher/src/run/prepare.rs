@@ -14,6 +14,7 @@ pub async fn prepare(
     is_etcd: bool,
     options: &Options,
     membership: Option<&Membership>,
+    launcher_port: u16,
     feed: &Feed,
 ) -> Result<(Invocation, Option<Plan>), Failure> {
     // The config file and the data directory may be slow to read, and the port must answer meanwhile.
@@ -28,7 +29,8 @@ pub async fn prepare(
     if let Some(membership) = membership.filter(|membership| !membership.endpoints.is_empty()) {
         match &plan {
             Some(Plan { settings: Some(settings), fresh: true, cwd, .. }) => {
-                invocation = join(membership, &invocation, settings, cwd, feed).await?;
+                invocation =
+                    join(membership, &invocation, settings, cwd, launcher_port, feed).await?;
             }
             Some(Plan { settings: Some(_), .. }) => {}
             _ => feed.warn("join", NOT_JOINING.to_owned()),

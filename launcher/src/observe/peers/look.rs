@@ -8,18 +8,16 @@ use std::time::Duration;
 use hyper::StatusCode;
 use tokio::time::{Instant, timeout};
 
+use super::launcher::{Launcher, REASON_LIMIT};
 use crate::data::Listed;
 use crate::grpc::{self, Read, is_refusal_of_reader};
-use crate::http::{Client, Endpoint, Target};
+use crate::http::{Client, Target, within};
 use crate::judge::observation::{Reach, Sighting, Testimony};
 use crate::observe::reach::of_error;
 use crate::observe::roster;
 use crate::observe::run::Subject;
 use crate::settings::Url;
-use crate::tls::ClientTls;
 
-const ANSWER_LIMIT: usize = 16 << 10;
-const REASON_LIMIT: usize = 200;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
 const READ_PATIENCE: Duration = Duration::from_secs(2);
 /// A read that fails is a line in the peer's log.
@@ -34,6 +32,7 @@ pub struct Watcher {
     launcher: Option<Launcher>,
     client_port: Result<ClientPort, &'static str>,
     peer_port: Option<Client>,
+    next_question: Instant,
     next_read: Instant,
 }
 
@@ -41,9 +40,7 @@ impl Watcher {
     pub fn new(subject: &Subject, peer: &Listed, members: &[Listed]) -> Self {
         let Subject { settings, plan, launcher_port, .. } = subject;
         let peer_url = peer.peer_urls.first().and_then(|url| url.parse::<Url>().ok());
-        let launcher = peer_url.as_ref().filter(|url| !url.is_unix()).map(|url| {
-            Launcher::new(Endpoint::Tcp { host: url.host().to_owned(), port: *launcher_port })
-        });
+        let launcher = peer_url.as_ref().and_then(|url| Launcher::beside(url, *launcher_port));
         let client_port = own_client_url(peer, peer_url.as_ref(), members)
             .and_then(|url| Target::of(&url, &plan.cwd, &plan.as_client))
             .map(|target| ClientPort::new(target, settings.client_tls.client_cert_auth))
@@ -55,16 +52,14 @@ impl Watcher {
             launcher,
             client_port,
             peer_port: peer_port.map(|port| port.client()),
+            next_question: Instant::now(),
             next_read: Instant::now(),
         }
     }
 
     /// None if it is too soon for another.
     pub async fn look(&mut self) -> Option<Sighting> {
-        let testimony = match &mut self.launcher {
-            Some(launcher) => launcher.ask(self.id).await,
-            None => None,
-        };
+        let testimony = self.ask_launcher().await;
         self.launcher_objects = testimony.as_ref().is_some_and(|told| told.obstacle.is_some());
         if let Some(told) =
             testimony.filter(|told| told.obstacle.is_some() || told.read_ms.is_some())
@@ -88,6 +83,17 @@ impl Watcher {
             }),
             Err(why) => self.without_read(&why).await,
         })
+    }
+
+    async fn ask_launcher(&mut self) -> Option<Testimony> {
+        let launcher = self.launcher.as_mut().filter(|_| self.next_question <= Instant::now())?;
+        match launcher.ask().await.ok()? {
+            Some(told) if told.id == Some(format!("{:x}", self.id)) => return Some(told),
+            // A launcher learns its member's ID only once etcd has loaded.
+            Some(Testimony { id: None, .. }) => {}
+            _ => self.next_question = Instant::now() + AFTER_REFUSAL,
+        }
+        None
     }
 
     /// The peer port tells a member that is gone from one that is only closed to us.
@@ -122,55 +128,6 @@ fn own_client_url(peer: &Listed, peer_url: Option<&Url>, members: &[Listed]) -> 
     let urls = peer.client_urls.iter().filter(|url| !is_shared(url)).flat_map(|url| url.parse());
     let urls = urls.filter(|url| !is_local(url) || peer_url.is_some_and(is_local));
     urls.min_by_key(|url: &Url| Some(url.host()) != peer_url.map(Url::host))
-}
-
-async fn within<T>(patience: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(patience, work).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()))
-}
-
-struct Launcher {
-    endpoint: Endpoint,
-    client: Client,
-    not_before: Instant,
-}
-
-impl Launcher {
-    fn new(endpoint: Endpoint) -> Self {
-        Self { client: Client::new(endpoint.clone()), endpoint, not_before: Instant::now() }
-    }
-
-    async fn ask(&mut self, id: u64) -> Option<Testimony> {
-        let began = Instant::now();
-        if began < self.not_before {
-            return None;
-        }
-        let Ok(body) = within(CONNECT_PATIENCE, self.fetch()).await else {
-            self.client = Client::new(self.endpoint.clone());
-            return None;
-        };
-        let told = serde_json::from_slice::<Testimony>(&body).ok();
-        let Some(mut told) = told.filter(|told| told.id == Some(format!("{id:x}"))) else {
-            // A launcher learns its member's ID only once etcd has loaded.
-            if serde_json::from_slice::<Testimony>(&body).is_ok_and(|told| told.id.is_none()) {
-                return None;
-            }
-            self.not_before = began + AFTER_REFUSAL;
-            return None;
-        };
-        told.obstacle = told.obstacle.map(|why| why.chars().take(REASON_LIMIT).collect());
-        told.read_ms =
-            told.read_ms.map(|age| age.saturating_add(began.elapsed().as_millis() as u64));
-        Some(told)
-    }
-
-    async fn fetch(&mut self) -> io::Result<Vec<u8>> {
-        let page = self.client.get_up_to("/peer", ANSWER_LIMIT).await?;
-        if page.status != StatusCode::BAD_REQUEST {
-            return Ok(page.body);
-        }
-        self.client = Client::new(self.endpoint.clone()).with_tls(Some(ClientTls::unverified()));
-        Ok(self.client.get_up_to("/peer", ANSWER_LIMIT).await?.body)
-    }
 }
 
 struct ClientPort {
