@@ -9,7 +9,7 @@
 # make fuzz            fuzz each parser; MINUTES=3 for each
 # make lint            check formatting, clippy and shellcheck
 # make static          build a static launcher; PROFILE=dev is quicker, wherever one is built
-# make image           build the container image; ENGINE=docker if you have no podman
+# make image           build the container images; IMAGE_VERSION=3.5.33 for another etcd; ENGINE=docker
 # make deb             build the Debian package
 #
 # ETCD=/path/to/etcd makes them use that etcd. Tools that are missing are installed with apt.
@@ -30,6 +30,14 @@ TEST_THREADS := 6
 PROFILE := release
 ENGINE := podman
 IMAGE := localhost/etcd-launcher
+DEFAULT_IMAGE_VERSION := $(shell sed -n 's/^ARG ETCD_IMAGE=.*:v//p' Containerfile)
+IMAGE_VERSION := $(DEFAULT_IMAGE_VERSION)
+BASE_IMAGE := gcr.io/etcd-development/etcd:v$(IMAGE_VERSION)
+# kubeadm calls its etcd VERSION-0, and takes a bare VERSION for a newer one.
+IMAGE_TAGS := $(IMAGE_VERSION) $(IMAGE_VERSION)-0 $(if $(filter $(DEFAULT_IMAGE_VERSION),$(IMAGE_VERSION)),latest)
+# podman's default format, OCI, drops HEALTHCHECK.
+BUILD_IMAGE = BUILDAH_FORMAT=docker $(ENGINE) build -f Containerfile --build-arg PROFILE=$(PROFILE) \
+	--build-arg ETCD_IMAGE=$(BASE_IMAGE) $(IMAGE_FLAGS)
 
 .PHONY: tools build static image deb run test test-busy test-heavy test-platforms scorecard bench soak fuzz lint
 
@@ -42,9 +50,9 @@ build:
 static:
 	@scripts/build-static $(PROFILE)
 
-# podman's default format, OCI, drops HEALTHCHECK.
 image:
-	BUILDAH_FORMAT=docker $(ENGINE) build -f Containerfile --build-arg PROFILE=$(PROFILE) -t $(IMAGE) .
+	$(BUILD_IMAGE) $(IMAGE_TAGS:%=-t $(IMAGE):%) .
+	$(BUILD_IMAGE) --target gardener -t $(IMAGE):$(IMAGE_VERSION)-gardener .
 
 deb:
 	packaging/debian/build $(PROFILE)

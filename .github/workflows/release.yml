@@ -7,6 +7,11 @@ on:
 permissions:
   contents: read
 
+env:
+  # The newest release of each minor version. The Containerfile's default must be among them.
+  IMAGE_VERSIONS: 3.4.45 3.5.33 3.6.14 3.7.1
+  PRERELEASE: ${{ contains(github.ref_name, '-') }}
+
 defaults:
   run:
     shell: bash
@@ -36,12 +41,19 @@ jobs:
           cp "$package" dist/
       - name: Check that the tag is the version
         run: test "$("dist/etcd-launcher-linux-$ARCH" --version)" = "etcd-launcher ${GITHUB_REF_NAME#v}"
-      - name: Build the image, and see it serve
+      - name: Build the images, and see each serve
         run: |
-          docker build --file Containerfile --tag "etcd-launcher:$ARCH" .
-          docker run --detach --name smoke --network none "etcd-launcher:$ARCH"
-          docker exec smoke etcd-launcher probe readyz --wait 60s
-          docker save --output "image-$ARCH.tar" "etcd-launcher:$ARCH"
+          for version in $IMAGE_VERSIONS; do
+            make image ENGINE=docker IMAGE=etcd-launcher IMAGE_VERSION="$version"
+            for tag in "$version" "$version-gardener"; do
+              docker run --detach --name smoke --network none "etcd-launcher:$tag"
+              docker exec smoke etcd-launcher probe readyz --wait 60s
+              test "$(docker exec smoke etcd --version | sed -n 's/^etcd Version: //p')" = "$version"
+              docker rm --force --volumes smoke
+            done
+          done
+          docker image inspect etcd-launcher:latest >/dev/null
+          docker save --output "image-$ARCH.tar" etcd-launcher
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
@@ -63,18 +75,28 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - name: Push one image for both architectures
+      - name: Push each image for both architectures
         run: |
-          image=ghcr.io/${GH_REPO,,}:$GITHUB_REF_NAME
+          image=ghcr.io/${GH_REPO,,}
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          # A tag that never moves. kubeadm reads what follows an underscore as build metadata.
+          fixed() { if [ "$1" = latest ]; then echo "$GITHUB_REF_NAME"; else echo "$1_$GITHUB_REF_NAME"; fi; }
           for arch in amd64 arm64; do
             docker load --input "image-$arch.tar"
-            docker tag "etcd-launcher:$arch" "$image-$arch"
-            docker push "$image-$arch"
+            tags=$(docker images --format '{{.Tag}}' etcd-launcher)
+            for tag in $tags; do
+              docker tag "etcd-launcher:$tag" "$image:$(fixed "$tag")-$arch"
+              docker push "$image:$(fixed "$tag")-$arch"
+            done
           done
-          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          for tag in $tags; do
+            name=$image:$(fixed "$tag")
+            names=(--tag "$name")
+            [ "$PRERELEASE" = true ] || names+=(--tag "$image:$tag")
+            docker buildx imagetools create "${names[@]}" "$name-amd64" "$name-arm64"
+          done
       - name: Publish the files with their checksums
         working-directory: dist
         run: |
           sha256sum etcd-launcher* >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes ./*
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes --prerelease="$PRERELEASE" ./*

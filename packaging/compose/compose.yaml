@@ -1,8 +1,9 @@
 # Three etcd members under etcd-launcher, without TLS. Run `make image`, then `docker compose up --wait`.
+# For volumes that etcd 3.5 wrote, read "Versions and tags" in docs/container.md first.
 name: etcd
 
 x-member: &member
-  image: ${IMAGE:-localhost/etcd-launcher:latest}
+  image: ${IMAGE:-localhost/etcd-launcher:3.6.14}
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

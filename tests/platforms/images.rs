@@ -1,4 +1,4 @@
-//! Builds the shipped `Containerfile` with no registry, from base images made of local files.
+//! Runs `make image` with no registry, from base images made of local files.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,8 @@ use crate::{repository, run, static_launcher, target};
 
 /// What the `Containerfile` builds, under the name that the shipped manifests use.
 pub const LAUNCHER: &str = "localhost/etcd-launcher:latest";
+/// The variant for Gardener. Whatever the tag says, each image here holds the etcd under test.
+pub const GARDENER: &str = "localhost/etcd-launcher:3.6.14-gardener";
 /// The etcd under test, laid out like the official image: no shell, no entrypoint, run as root.
 pub const STOCK: &str = "localhost/etcd:stock";
 
@@ -19,7 +21,8 @@ pub const STOCK: &str = "localhost/etcd:stock";
 pub const CONFIGURE_PODMAN: &str = r#"printf '%s\n' '[containers]' 'default_sysctls = []' \
     'pids_limit = 0' '[engine]' 'runtime = "runc"' >/etc/containers/containers.conf"#;
 
-/// The path, in any box, of an archive with both images and kubelet's pause image.
+/// The path, in any box, of an archive with each tag of `make image`, the stock image, CoreDNS and
+/// kubelet's pause image.
 pub fn archive() -> &'static str {
     static BUILT: LazyLock<&str> = LazyLock::new(|| build("/plat/images.tar"));
     *BUILT
