@@ -107,7 +107,9 @@ impl Facts {
                 }
             }
             Observation::Hint(Hint::RaftStarted) => self.stage = self.stage.max(Stage::RaftRuns),
-            Observation::Hint(Hint::MembersChanged) => self.log_heard = true,
+            Observation::Hint(Hint::MembersChanged) => {
+                (self.log_heard, self.cluster.is_logged) = (true, false);
+            }
             Observation::Hint(Hint::Removed) => self.removed_at = Some(now),
             _ => {}
         }

@@ -87,7 +87,7 @@ impl Judge {
         let settled =
             facts.role() == Some(Role::Voter) || (facts.log_heard && facts.role().is_some());
         let roster = match settled {
-            _ if !facts.loaded() || facts.cluster.is_logged() => None,
+            _ if !facts.loaded() || facts.cluster.is_logged => None,
             _ if lately(prompts.members_at) => Some(AT_ONCE),
             true => Some(routine),
             false => Some(Duration::from_secs(1)),
@@ -112,7 +112,7 @@ impl Judge {
             metrics: Cadence { every: Some(metrics), prompts: prompts.changes + started },
             roster: Cadence {
                 every: roster,
-                prompts: u64::from(serving && !facts.cluster.is_logged()),
+                prompts: u64::from(serving && !facts.cluster.is_logged),
             },
             alarms: Cadence { prompts: alarms.prompts + started, ..alarms },
             reach: Cadence { every: lacks_quorum.then_some(REACH), prompts: 0 },

@@ -73,3 +73,18 @@ fn a_promotion_makes_no_status_call() {
     voter.etcdctl_ok(&["endpoint", "status"]);
     assert_eq!(voter.etcd_metrics().value(CALLS), 1.0);
 }
+
+/// gRPC writes such lines among etcd's JSON, as when a TLS connection closes early.
+#[test]
+fn a_promotion_is_seen_after_a_line_that_is_not_json() {
+    let cluster = Role::Learner.cluster(|member| member.flag("logger", "zap"));
+    for member in cluster.iter() {
+        std::fs::write(format!("/proc/{}/fd/2", member.etcd().pid), "WARNING: [core] plain\n")
+            .unwrap();
+        member.wait_log("WARNING: [core] plain");
+    }
+    cluster[0].etcdctl_ok(&["member", "promote", &cluster[0].listed_id(&cluster[1])]);
+    for member in cluster.wait_ready().iter() {
+        member.wait_status("two voters", |status| status["cluster"]["voters"] == 2);
+    }
+}

@@ -7,6 +7,8 @@ use crate::judge::observation::{PeerReach, Role, Roster};
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub roster: Option<Roster>,
+    /// It comes from a log that no client can write to, and that has told of every change so far.
+    pub is_logged: bool,
     /// How often it has changed.
     pub changes: u64,
     /// The role by etcd's own word, once the roster has proved unavailable.
@@ -20,19 +22,16 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn learn_roster(&mut self, roster: &Roster) {
-        let outranked = roster.provisional && self.is_logged();
+        let outranked = roster.provisional && self.is_logged;
         if !roster.voters.is_empty() && !outranked {
+            // Only the log names the local member.
+            self.is_logged |= roster.local.is_some();
             let local = roster.local.or(self.roster.as_ref().and_then(|known| known.local));
             let roster = Some(Roster { local, ..roster.clone() });
             self.changes += u64::from(self.roster != roster);
             self.roster = roster;
             self.role_without_roster = None;
         }
-    }
-
-    /// The members come from a log that no client can write to. Only that names the local member.
-    pub fn is_logged(&self) -> bool {
-        self.roster.as_ref().is_some_and(|roster| roster.local.is_some())
     }
 
     pub fn role_of(&self, own_id: Option<u64>) -> Option<Role> {
