@@ -1,4 +1,24 @@
 # Three etcd members under etcd-launcher, without TLS. Set the image, and see docs/kubernetes.md.
+# Made from the Helm chart by scripts/render-manifests.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: etcd
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: etcd
+---
+# Every member. It is kept out of the pods' template, so that growing restarts none.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: etcd-join
+data:
+  endpoints: http://etcd-0.etcd:2379,http://etcd-1.etcd:2379,http://etcd-2.etcd:2379
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,7 +27,8 @@ spec:
   clusterIP: None
   # Members must find each other before any of them can be ready.
   publishNotReadyAddresses: true
-  selector: {app.kubernetes.io/name: etcd}
+  selector:
+    app.kubernetes.io/name: etcd
   ports:
     - {name: client, port: 2379}
     - {name: peer, port: 2380}
@@ -19,18 +40,10 @@ kind: Service
 metadata:
   name: etcd-client
 spec:
-  selector: {app.kubernetes.io/name: etcd}
+  selector:
+    app.kubernetes.io/name: etcd
   ports:
     - {name: client, port: 2379}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: etcd
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: etcd}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -39,26 +52,31 @@ metadata:
 spec:
   serviceName: etcd
   replicas: 3
-  # In order, the first member would wait for a quorum and the second for the first.
+  # In order, the first member would wait for the others and the second for the first.
   podManagementPolicy: Parallel
+  # Until DNS has forgotten a pod's old address, its peers cannot reach it.
+  minReadySeconds: 35
   selector:
-    matchLabels: {app.kubernetes.io/name: etcd}
+    matchLabels:
+      app.kubernetes.io/name: etcd
   template:
     metadata:
-      labels: {app.kubernetes.io/name: etcd}
+      labels:
+        app.kubernetes.io/name: etcd
     spec:
       automountServiceAccountToken: false
       # They would add ETCD_* variables, which etcd reads as settings.
       enableServiceLinks: false
-      # A healthy stop can take 45 s. A stuck etcd is ended without waiting for this.
-      terminationGracePeriodSeconds: 60
+      # The wait for safe-to-stop, and then a healthy stop, which can take 45 s.
+      terminationGracePeriodSeconds: 360
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -66,10 +84,17 @@ spec:
               podAffinityTerm:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
-                  matchLabels: {app.kubernetes.io/name: etcd}
+                  matchLabels:
+                    app.kubernetes.io/name: etcd
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: etcd
       containers:
         - name: etcd
-          image: localhost/etcd-launcher:latest
+          image: "localhost/etcd-launcher:3.6.14"
           imagePullPolicy: IfNotPresent
           # Not `command`, which would replace the launcher.
           args:
@@ -80,8 +105,6 @@ spec:
             - --listen-peer-urls=http://0.0.0.0:2380
             - --advertise-client-urls=http://$(POD_NAME).$(DOMAIN):2379
             - --initial-advertise-peer-urls=http://$(POD_NAME).$(DOMAIN):2380
-            # The founders. Leave this as it is when the cluster grows.
-            - --initial-cluster=etcd-0=http://etcd-0.$(DOMAIN):2380,etcd-1=http://etcd-1.$(DOMAIN):2380,etcd-2=http://etcd-2.$(DOMAIN):2380
           env:
             - name: POD_NAME
               valueFrom:
@@ -91,10 +114,11 @@ spec:
                 fieldRef: {fieldPath: metadata.namespace}
             - name: DOMAIN
               value: etcd.$(POD_NAMESPACE).svc
-            # Unset until join.yaml is applied, so that the founders can form the cluster.
+            # A pod without data joins. The first founds the cluster if every pod says that it has none.
             - name: LAUNCHER_JOIN
               valueFrom:
-                configMapKeyRef: {name: etcd-join, key: endpoints, optional: true}
+                configMapKeyRef: {name: etcd-join, key: endpoints}
+            - {name: LAUNCHER_FOUNDER, value: etcd-0}
           ports:
             - {name: client, containerPort: 2379}
             - {name: peer, containerPort: 2380}
@@ -105,13 +129,21 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
             failureThreshold: 3
+            terminationGracePeriodSeconds: 60
           readinessProbe:
             httpGet: {path: /readyz, port: 9095}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 2
+          # The disruption budget goes by readiness, which is seconds behind a member that has frozen.
+          lifecycle:
+            preStop:
+              exec:
+                command: [/usr/local/bin/etcd-launcher, safe-to-stop, --wait=300s]
           resources:
-            requests: {cpu: 100m, memory: 256Mi}
+            requests:
+              cpu: 100m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::node::{Node, SLOWLY, address, pod, stock_pod};
 
 pub fn founder(ordinal: usize) -> Value {
-    pod(ordinal, &[])
+    pod(ordinal)
 }
 
 fn seconds(value: &Value) -> Duration {

@@ -2,11 +2,17 @@
 
 use std::fs;
 
-use etcd_launcher_tests::{PATIENCE, poll_until};
+use etcd_launcher_tests::{PATIENCE, ensure, poll_until};
 use serde_json::Value;
 
 use crate::machine::Machine;
 use crate::{repository, static_launcher};
+
+/// Some series exist only with a certificate.
+const WITH_TLS: &str =
+    "openssl req -x509 -nodes -newkey rsa -subj /CN=a -keyout key -out cert 2>/dev/null
+    setsid -f etcd-launcher etcd --cert-file cert --key-file key \
+    --listen-client-urls https://127.0.0.1:2379 --advertise-client-urls https://127.0.0.1:2379";
 
 fn machine_with(files: &[&str]) -> Machine {
     let machine = Machine::bare();
@@ -46,14 +52,18 @@ fn the_alerts_pass_promtool_and_name_real_series() {
     assert_eq!(broken.code, 1, "{broken:?}");
 
     machine.put(static_launcher(), "/usr/local/bin/etcd-launcher");
-    machine.sh("setsid -f etcd-launcher etcd </dev/null &>/dev/null").success();
-    let page =
-        poll_until("/metrics", PATIENCE, || machine.sh("curl -sf 127.0.0.1:9095/metrics").ok());
+    machine.sh(&format!("{WITH_TLS} </dev/null &>/dev/null")).success();
+    let page = poll_until("/metrics", PATIENCE, || {
+        let page = machine.sh("curl -sf 127.0.0.1:9095/metrics").ok()?;
+        ensure(page.contains("_failure_tolerance ") && page.contains("_ready 1"), &page)
+            .map(|()| page)
+    });
     let rules = fs::read_to_string(repository().join("packaging/prometheus/alerts.yaml")).unwrap();
     let rules = rules.replace(", ", ",");
     let used: Vec<_> = rules.split([' ', '(', '[']).filter(|w| w.starts_with("etcd_")).collect();
     assert!(!used.is_empty());
     for series in used {
-        assert!(page.contains(&format!("\n{series} ")), "no {series} in {page}");
+        let is_there = [' ', '{'].iter().any(|next| page.contains(&format!("\n{series}{next}")));
+        assert!(is_there, "no {series} in {page}");
     }
 }

@@ -28,48 +28,48 @@ pub fn address(ordinal: usize) -> String {
 
 /// The pod that the StatefulSet gives this ordinal. A box has no API server to fill in references
 /// and volumes, and one network for all pods, so each keeps to an address of its own.
-pub fn pod(ordinal: usize, config_maps: &[Value]) -> Value {
+pub fn pod(ordinal: usize) -> Value {
     let (name, address) = (format!("etcd-{ordinal}"), address(ordinal));
     let set = shipped("etcd.yaml", "StatefulSet")["spec"].take();
     let spec = set["template"]["spec"].to_string().replace("0.0.0.0", &address);
     let mut spec: Value = serde_json::from_str(&spec).expect("it was JSON");
     spec["hostNetwork"] = json!(true);
+    spec["terminationGracePeriodSeconds"] =
+        spec["containers"][0]["livenessProbe"]["terminationGracePeriodSeconds"].clone();
     let claim = &set["volumeClaimTemplates"][0]["metadata"]["name"];
     spec["volumes"] = json!([{"name": claim, "hostPath": {"path": format!("/volumes/{name}")}}]);
 
     let container = &mut spec["containers"][0];
     container["ports"] = json!([]);
+    // These tests take pods away that are not safe to stop.
+    container["lifecycle"].take();
     for probe in ["livenessProbe", "readinessProbe"] {
         container[probe]["httpGet"]["host"] = json!(address);
     }
+    container["image"] = json!(images::LAUNCHER);
+    let members = shipped("etcd.yaml", "ConfigMap")["data"]["endpoints"].take();
     let env = container["env"].as_array_mut().expect("it has variables");
-    env.retain_mut(|variable| {
-        let (from, key) = (&variable["valueFrom"], &variable["valueFrom"]["configMapKeyRef"]);
-        let value = if from["fieldRef"]["fieldPath"] == "metadata.name" {
-            json!(name)
-        } else if key.is_null() {
-            return true;
-        } else if let Some(map) = config_maps.iter().find(|m| m["metadata"]["name"] == key["name"])
-        {
-            map["data"][key["key"].as_str().expect("a key")].clone()
-        } else {
-            assert_eq!(key["optional"], true, "the pod would not start without {key}");
-            return false;
-        };
-        *variable = json!({"name": variable["name"], "value": value});
-        true
-    });
+    for variable in env.iter_mut() {
+        let from = &variable["valueFrom"];
+        if from["fieldRef"]["fieldPath"] == "metadata.name" {
+            *variable = json!({"name": variable["name"], "value": name});
+        } else if from["configMapKeyRef"].is_object() {
+            *variable = json!({"name": variable["name"], "value": members});
+        }
+    }
     env.push(json!({"name": "LAUNCHER_LISTEN", "value": format!("{address}:9095")}));
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
 }
 
 /// The same pod on the stock image, with the same probe timings on one of etcd's own pages.
 pub fn stock_pod(ordinal: usize, port: u16, path: &str) -> Value {
-    let mut pod = pod(ordinal, &[]);
+    let mut pod = pod(ordinal);
     let container = &mut pod["spec"]["containers"][0];
     container["image"] = json!(STOCK);
     let metrics = format!("--listen-metrics-urls=http://{}:2381", address(ordinal));
-    container["args"].as_array_mut().expect("it has arguments").push(json!(metrics));
+    let founders = [0, 1, 2].map(|n| format!("etcd-{n}=http://etcd-{n}.$(DOMAIN):2380")).join(",");
+    let more = [metrics, format!("--initial-cluster={founders}")];
+    container["args"].as_array_mut().expect("it has arguments").extend(more.map(Value::from));
     for (probe, port, path) in [("livenessProbe", port, path), ("readinessProbe", 2379, "/health")]
     {
         container[probe]["httpGet"] = json!({"host": address(ordinal), "port": port, "path": path});
@@ -81,14 +81,14 @@ pub fn stock_pod(ordinal: usize, port: u16, path: &str) -> Value {
 pub struct Node(pub Machine);
 
 impl Node {
-    /// Starts kubelet, with the names and volumes that a cluster would give five pods.
+    /// Starts kubelet, with the names and volumes that a cluster would give three pods.
     pub fn new() -> Self {
         let archive = images::archive();
         let machine = Machine::bare();
         let set = shipped("etcd.yaml", "StatefulSet")["spec"].take();
         let service = set["serviceName"].as_str().expect("a name");
         let group = &set["template"]["spec"]["securityContext"]["fsGroup"];
-        let prepare = (0..5).map(|ordinal| {
+        let prepare = (0..3).map(|ordinal| {
             let (host, address) = (format!("etcd-{ordinal}.{service}"), address(ordinal));
             format!(
                 "echo {address} {host}.default.svc {host} >>/etc/hosts

@@ -11,6 +11,7 @@ pub enum Cause {
     DamagedDatabase,
     OtherOwner,
     NewerData,
+    UndecodableEntry,
     DiskFull,
     PortInUse,
     UnknownFlag,
@@ -23,12 +24,13 @@ use Cause::*;
 
 /// By words in a fatal error. The first that matches counts, so a full disk comes before the files
 /// that it kept etcd from writing.
-const SIGNS: [(Cause, &[&str]); 7] = [
+const SIGNS: [(Cause, &[&str]); 8] = [
     (DiskFull, &["no space left on device", "disk quota exceeded"]),
     (PortInUse, &["address already in use"]),
     (UnknownFlag, &["flag provided but not defined"]),
     (FlagAndVariable, &["conflicting environment variable"]),
     (NewerData, &["lower than determined cluster version"]),
+    (UndecodableEntry, &["unmarshal should never fail"]),
     (
         DamagedWal,
         &[
@@ -80,6 +82,7 @@ impl Cause {
             DamagedDatabase => "its database is damaged",
             OtherOwner => "its data directory belongs to another user, or is closed to this one",
             NewerData => "its data is from a newer version of etcd",
+            UndecodableEntry => "it cannot decode an entry of its log",
             DiskFull => "its disk is full",
             PortInUse => "a port is in use",
             UnknownFlag => "this etcd does not know a flag",
@@ -99,6 +102,10 @@ impl Cause {
                 "give the directory to etcd's user with chown -R, or run etcd as its owner"
             }
             NewerData => "run the version that wrote the data",
+            UndecodableEntry => {
+                "if this is etcd 3.7, the entry may be from 3.5: start once on 3.6 with \
+                 ETCD_SNAPSHOT_COUNT=1, and upgrade again"
+            }
             DiskFull => {
                 "make room or grow the volume. Deleting etcd's own files would destroy its data"
             }
@@ -174,6 +181,12 @@ mod tests {
             explained(2, &format!("{panic}main.main()"), false),
             "etcd has ended with status 2. etcd's last error: panic: assertion failed."
         );
+    }
+
+    #[test]
+    fn the_panic_of_3_7_on_an_entry_from_3_5_has_its_remedy() {
+        let panic = "panic: unmarshal should never fail (proto: cannot parse invalid wire-format data) [recovered]";
+        assert!(explained(2, panic, false).contains("start once on 3.6"));
     }
 
     #[test]

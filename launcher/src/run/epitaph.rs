@@ -18,7 +18,7 @@ const FILE_PATIENCE: Duration = Duration::from_secs(1);
 const BELIEVED: &str = "etcd has ended because a peer's address refused it, as it would a removed \
     member. No member confirms a removal. Next: start it again, and look for a proxy that answers 403.";
 const REMOVED: &str = "this member was removed from the cluster, and cannot start again with its \
-    data. Next: to bring it back, empty its data directory and join again, which discards that data.";
+    data. Next: to bring it back, empty its data directory and join again with --join, which discards that data.";
 
 /// `plan` is that of the last etcd, and `was_etcd` says that `ended` is its own status and not a
 /// script's. `oom_kills` is the count from before the start.

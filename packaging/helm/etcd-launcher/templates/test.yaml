@@ -1,0 +1,53 @@
+{{- if not .Values.plain }}
+apiVersion: v1
+kind: Pod
+metadata:
+  # Without the members' labels, or the Services would lead to it.
+  name: {{ include "etcd.name" . }}-test
+  namespace: {{ .Release.Namespace | quote }}
+  annotations:
+    helm.sh/hook: test
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  restartPolicy: Never
+  automountServiceAccountToken: false
+  enableServiceLinks: false
+  securityContext:
+    {{- toYaml .Values.podSecurityContext | nindent 4 }}
+  {{- with .Values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ . | quote }}
+    {{- end }}
+  {{- end }}
+  containers:
+    - name: etcdctl
+      image: {{ include "etcd.image" . | quote }}
+      imagePullPolicy: {{ .Values.image.pullPolicy }}
+      args:
+        - etcdctl
+        - --endpoints={{ include "etcd.clientUrl" . }},{{ include "etcd.memberUrls" . }}
+        {{- if .Values.auth.secretName }}
+        - {{ printf "--user=%s" .Values.auth.user | quote }}
+        {{- end }}
+        - endpoint
+        - health
+      env:
+        {{- if .Values.tls.client.enabled }}
+        {{- include "etcd.etcdctlVariables" . | nindent 8 }}
+        {{- end }}
+        {{- with .Values.auth.secretName }}
+        - name: ETCDCTL_PASSWORD
+          valueFrom:
+            secretKeyRef: {name: {{ . | quote }}, key: password}
+        {{- end }}
+      securityContext:
+        {{- include "etcd.containerSecurity" . | nindent 8 }}
+      {{- if .Values.tls.client.enabled }}
+      volumeMounts:
+        - {name: client-tls, mountPath: /tls/client, readOnly: true}
+  volumes:
+    - name: client-tls
+      secret: {secretName: {{ include "etcd.tlsSecret" (dict "root" . "side" "client") | quote }}}
+      {{- end }}
+{{- end }}

@@ -1,0 +1,161 @@
+//! A one-node Kubernetes that is ready for the chart, with mutual TLS from Secrets.
+
+use std::time::Duration;
+
+use etcd_launcher_tests::{Outcome, ensure, poll_until, secs};
+use serde_json::{Value, json};
+
+use super::rendering::{machine_with_chart, render};
+use crate::machine::Machine;
+use crate::{images, repository};
+
+pub const NAME: &str = "demo-etcd";
+/// For several steps, each of which may wait for DNS and for kubelet's back-off.
+pub const VERY_SLOWLY: Duration = secs(240);
+/// An election, and a few writes that a frozen member holds until they time out.
+const LONGEST_GAP_SECONDS: f64 = 8.0;
+
+pub struct Cluster(Machine);
+
+impl Cluster {
+    pub fn new() -> Self {
+        let archive = images::archive();
+        let machine = machine_with_chart();
+        for script in ["start-cluster", "start-kubelet", "write-keys"] {
+            machine.put(
+                repository().join("tests/platforms/scripts").join(script),
+                &format!("/{script}"),
+            );
+        }
+        machine.sh(&format!("/start-cluster {archive}")).success();
+        machine
+            .sh("kubectl label namespace default pod-security.kubernetes.io/enforce=restricted")
+            .success();
+        let cluster = Self(machine);
+        cluster.issue_certificates();
+        let side = |side| json!({"enabled": true, "secretName": format!("{NAME}-{side}-tls")});
+        let values = json!({
+            "image": {"tag": "latest"},
+            "tls": {"client": side("client"), "peer": side("peer")},
+            "env": [{"name": "LAUNCHER_STALL_TIMEOUT", "value": "10s"}],
+        });
+        cluster.sh(&format!("echo '{values}' >/values.json")).success();
+        cluster
+    }
+
+    /// In place of cert-manager, with the names that the chart would ask it for.
+    fn issue_certificates(&self) {
+        let new = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
+        self.sh(&format!("{new} -subj /CN=ca -keyout ca.key -out ca.crt")).success();
+        let values =
+            "tls.client.enabled=true,tls.peer.enabled=true,tls.certManager.issuerRef.name=ca";
+        let objects = render(&self.0, values).unwrap();
+        for spec in objects.iter().filter(|it| it["kind"] == "Certificate").map(|it| &it["spec"]) {
+            let names =
+                [("DNS", "dnsNames"), ("IP", "ipAddresses")].into_iter().flat_map(|(kind, key)| {
+                    let names = spec[key].as_array().into_iter().flatten().flat_map(Value::as_str);
+                    names.map(move |name| format!("{kind}:{name}"))
+                });
+            let (names, secret) = (names.collect::<Vec<_>>().join(","), &spec["secretName"]);
+            self.sh(&format!(
+                "mkdir {secret}; cd {secret}; cp /ca.crt .
+                 {new} -subj /CN=member -CA /ca.crt -CAkey /ca.key -keyout tls.key -out tls.crt \
+                   -addext basicConstraints=CA:FALSE -addext 'subjectAltName={names}' \
+                   -addext extendedKeyUsage=serverAuth,clientAuth
+                 kubectl create secret generic {secret} --from-file=."
+            ))
+            .success();
+        }
+    }
+
+    pub fn sh(&self, script: &str) -> Outcome {
+        self.0.sh(script)
+    }
+
+    /// A script that prints the PID of a member's etcd.
+    pub fn find_etcd(ordinal: usize) -> String {
+        format!("pgrep -f '^[^ ]*etcd .*--name={NAME}-{ordinal}'")
+    }
+
+    /// In the order of their names.
+    pub fn pod_uids(&self) -> Vec<String> {
+        let list = "kubectl get pods -l app.kubernetes.io/name=etcd -o jsonpath='{.items[*].metadata.uid}'";
+        self.sh(list).success().split_whitespace().map(Into::into).collect()
+    }
+
+    /// Waits until there are so many pods, and each is ready and finds all the others working.
+    #[track_caller]
+    pub fn wait_voters(&self, voters: usize) {
+        let script = "kubectl get pods -l app.kubernetes.io/name=etcd -o jsonpath='{.items[*].status.podIP}' |
+            xargs -rn1 sh -c 'curl -sfm2 $0:9095/status'";
+        poll_until(&format!("{voters} working voters"), VERY_SLOWLY, || {
+            // Each look starts several programs.
+            std::thread::sleep(secs(1));
+            let pages = self.sh(script).ok()?;
+            let is_whole = |line: &&str| {
+                let status: Value = line.parse().unwrap_or_default();
+                let cluster = &status["cluster"];
+                status["ready"] == true
+                    && cluster["voters"] == voters
+                    && cluster["failure_tolerance"] == voters / 2
+            };
+            let whole = pages.lines().filter(is_whole).count();
+            ensure((whole, pages.lines().count()) == (voters, voters), &pages)
+        });
+    }
+
+    /// Waits until a run of this pod's container has ended with these words.
+    #[track_caller]
+    pub fn wait_last_words(&self, ordinal: usize, words: &str) {
+        let script = format!("sleep 1; kubectl get pod {NAME}-{ordinal} -o jsonpath='{{.status}}'");
+        poll_until(words, VERY_SLOWLY, || {
+            self.sh(&script).ok().and_then(|status| ensure(status.contains(words), status))
+        });
+    }
+
+    #[track_caller]
+    fn etcdctl(&self, args: &str) -> String {
+        let script =
+            format!("kubectl exec {NAME}-1 -- etcdctl --endpoints=https://localhost:2379 {args}");
+        poll_until(args, VERY_SLOWLY, || self.sh(&script).ok())
+    }
+
+    #[track_caller]
+    pub fn remove_member(&self, ordinal: usize) {
+        let members = self.etcdctl("member list");
+        let entry = members.lines().find(|line| line.contains(&format!(" {NAME}-{ordinal},")));
+        let id = entry.and_then(|line| line.split(',').next()).expect("it is listed");
+        self.etcdctl(&format!("member remove {id}"));
+    }
+
+    pub fn start_writer(&self) {
+        self.sh(&format!("setsid -f /write-keys {NAME} </dev/null >/written 2>/dev/null"))
+            .success();
+        poll_until("a write", VERY_SLOWLY, || self.sh("test -s /written").ok());
+    }
+
+    /// Of an acknowledged write, or of the quorum.
+    #[track_caller]
+    pub fn expect_no_loss(&self) {
+        let written = self.sh("cat /written; echo $EPOCHREALTIME").success();
+        let times: Vec<f64> = written.lines().flat_map(str::parse).collect();
+        let gap = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+        eprintln!("{} writes; the longest time without one was {gap:.1} s", times.len() - 1);
+        let stored = self.etcdctl("get '' --from-key --keys-only");
+        let keys = written.lines().rev().skip(1);
+        let lost: Vec<_> = keys.filter(|key| !stored.contains(key)).collect();
+        assert!(
+            lost.is_empty() && gap < LONGEST_GAP_SECONDS,
+            "lost {lost:?}; no write for {gap} s"
+        );
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let logs = "kubectl logs -l app.kubernetes.io/name=etcd --prefix --tail=400 | grep '\"message\"' | cut -c-500";
+            eprintln!("{}", self.sh(&format!("kubectl get pods -o wide; {logs}")).stdout);
+        }
+    }
+}
