@@ -46,6 +46,9 @@ fn installed_by_helm_it_rolls_and_grows() {
     upgrade("replicas=5").success();
     cluster.wait_voters(5);
     assert_eq!(cluster.pod_uids()[..3], before, "growing restarts nobody");
+    let restarts =
+        "kubectl get pods -o jsonpath='{.items[*].status.containerStatuses[0].restartCount}'";
+    assert_eq!(cluster.sh(restarts).success(), "0 0 0 0 0");
     assert!(upgrade("replicas=3").stderr.contains(SHRINK_REFUSED));
     cluster.expect_no_loss();
 }

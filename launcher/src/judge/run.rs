@@ -56,7 +56,7 @@ impl Run {
             Observation::Hint(Hint::Changed) => self.prompts.changes += 1,
             Observation::Hint(Hint::MembersChanged) => self.prompts.members_at = Some(now),
             Observation::Hint(Hint::Stopping) => self.prompts.stop_at = Some(now),
-            Observation::Tick(_) => {
+            Observation::Tick(_) if self.pid.is_some() => {
                 let stopping = signalled || self.facts.ports.closed_at.is_some();
                 self.checks.tick(now, &self.facts, stopping);
                 self.shown.follow(now, self.checks.statuses());

@@ -6,18 +6,21 @@ use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
 use tracing::info;
 
 use super::decide::{Refusal, Step, next_step, objection};
 use super::rpc::{Contact, Credentials, survey};
 use super::{Membership, founding};
 use crate::exit::{self, Failure};
+use crate::http::Target;
 use crate::judge::Phase;
 use crate::judge::observation::Observation;
-use crate::observe::Feed;
-use crate::settings::{Invocation, Settings};
+use crate::observe::{Feed, roster};
+use crate::settings::{Invocation, Settings, Url};
 use crate::start::check_deliverable;
+use crate::tls::{distrust, is_about_our_files};
 
 const RETRY: Duration = Duration::from_millis(500);
 /// Each try that fails is a line in some member's log.
@@ -25,6 +28,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(3);
 /// etcd checks our list against any one peer's, and exits if that peer lags. One that lags for
 /// longer than this is cut off, and so unlikely to be asked.
 const AGREEMENT_PATIENCE: Duration = Duration::from_secs(3);
+/// Longer than DNS usually caches. Then etcd starts anyway: its TLS may succeed where ours fails.
+const ADMISSION_PATIENCE: Duration = Duration::from_secs(45);
 
 /// Waits for as long as it takes: silence never creates a cluster.
 pub async fn join(
@@ -61,7 +66,11 @@ pub async fn join(
     loop {
         let obstacle = match survey(&membership.endpoints, &credentials, |_| false).await {
             Ok(contacts) => match enlist(contacts, settings, &credentials, feed).await {
-                Ok(Ok(list)) => return with_list("existing", list).await,
+                Ok(Ok(list)) => {
+                    _ = timeout(ADMISSION_PATIENCE, until_admitted(&list, settings, cwd, feed))
+                        .await;
+                    return with_list("existing", list).await;
+                }
                 Ok(Err(why)) => return Err(refuse(why)),
                 Err(obstacle) => obstacle,
             },
@@ -83,6 +92,24 @@ pub async fn join(
         feed.preparing(Phase::Joining, obstacle);
         sleep(pause).await;
         pause = SLOWEST_RETRY.min(pause * 3 / 2);
+    }
+}
+
+/// etcd asks its peers once, and exits if none answers. With peer TLS they hang up on a new address
+/// until their DNS knows it.
+async fn until_admitted(list: &str, settings: &Settings, cwd: &Path, feed: &Feed) {
+    let urls = list.split(',').flat_map(|entry| entry.rsplit('=').next()?.parse::<Url>().ok());
+    let others =
+        urls.filter(|url| url.is_tls() && !settings.initial_advertise_peer_urls.contains(url));
+    let peers: Vec<_> = others.filter_map(|url| roster::peer(&url, settings, cwd)).collect();
+    let hangs_up = async |peer: &Target| {
+        let error = roster::list(&mut peer.client()).await.err();
+        error.is_some_and(|error| distrust(&error).is_none() && !is_about_our_files(&error))
+    };
+    while !peers.is_empty() && !join_all(peers.iter().map(hangs_up)).await.contains(&false) {
+        let why = "no peer port takes this member yet; their DNS may not know its address";
+        feed.preparing(Phase::Joining, why.to_owned());
+        sleep(SLOWEST_RETRY).await;
     }
 }
 
