@@ -8,7 +8,7 @@ use crate::state::State;
 
 /// A service's liveness and readiness checks. Clones are cheap and share them.
 ///
-/// Serve it with [`Server`](crate::Server), mount it as a hyper or tower service, or call
+/// Serve it with `Server`, mount it as a hyper or tower service, or call
 /// [`respond`](Self::respond) from a handler of your own.
 #[derive(Clone, Debug, Default)]
 pub struct Health(Arc<Groups>);
