@@ -4,14 +4,17 @@
 
 mod check;
 mod registry;
+mod response;
 mod routes;
 #[cfg(feature = "server")]
 mod server;
 mod service;
 mod state;
+mod text;
 
 pub use check::{Check, Progress};
 pub use registry::{CheckStatus, Group, Health, is_valid_name};
-pub use routes::{Response, text_response};
+pub use response::{Response, method_not_allowed, text_response, typed_response};
 #[cfg(feature = "server")]
 pub use server::{Handler, Limits, Server};
+pub use text::one_line;

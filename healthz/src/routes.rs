@@ -3,31 +3,10 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use bytes::Bytes;
-use http_body_util::Full;
 use hyper::body::Body;
-use hyper::header::{self, HeaderValue};
-use hyper::{Method, Request, StatusCode};
+use hyper::{Method, Request, StatusCode, header};
 
-use crate::{CheckStatus, Group, Health};
-
-/// An HTTP response whose whole body is in memory.
-pub type Response = hyper::Response<Full<Bytes>>;
-
-/// A plain-text response that no cache keeps and no browser reinterprets, like all of this crate's.
-pub fn text_response(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
-    const NOSNIFF: HeaderValue = HeaderValue::from_static("nosniff");
-    const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
-
-    let mut response = Response::new(Full::new(body.into()));
-    *response.status_mut() = status;
-    let headers = response.headers_mut();
-    headers.insert(header::CONTENT_TYPE, TEXT);
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, NOSNIFF);
-    headers.insert(header::CACHE_CONTROL, NO_STORE);
-    response
-}
+use crate::{CheckStatus, Group, Health, Response, method_not_allowed, text_response};
 
 impl Health {
     /// Answers a request for `/livez`, `/healthz`, `/readyz` or a path under one of them, from
@@ -60,7 +39,7 @@ impl Health {
         Some(match *request.method() {
             Method::GET => probe.answer(group, Instant::now()),
             Method::HEAD => without_body(probe.answer(group, Instant::now())),
-            _ => method_not_allowed(),
+            _ => method_not_allowed("GET, HEAD"),
         })
     }
 
@@ -131,11 +110,5 @@ impl Probe<'_> {
 fn without_body(mut response: Response) -> Response {
     let length = std::mem::take(response.body_mut()).size_hint().lower();
     response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
-    response
-}
-
-fn method_not_allowed() -> Response {
-    let mut response = text_response(StatusCode::METHOD_NOT_ALLOWED, "method not allowed\n");
-    response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
     response
 }

@@ -1,8 +1,9 @@
 //! What a check knows, and its verdict at a given time. Nothing here reads a clock.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::time::{Duration, Instant};
+
+use crate::one_line;
 
 #[derive(Debug)]
 pub(crate) enum State {
@@ -55,21 +56,4 @@ impl fmt::Display for Failure<'_> {
             Self::Stalled(timeout) => write!(f, "no progress within {timeout:?}"),
         }
     }
-}
-
-/// Escapes whatever could start a new line or drive a terminal.
-fn one_line(text: &str) -> Cow<'_, str> {
-    let needs_escape = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-    if !text.contains(needs_escape) {
-        return text.into();
-    }
-    let mut line = String::with_capacity(text.len());
-    for c in text.chars() {
-        if needs_escape(c) {
-            line.extend(c.escape_default());
-        } else {
-            line.push(c);
-        }
-    }
-    line.into()
 }
