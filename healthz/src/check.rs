@@ -1,26 +1,11 @@
 //! The handles through which an owner pushes the state of its check.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::clock;
+use crate::entry::Entry;
 use crate::state::State;
-
-/// One named check, shared by its group and its handles.
-#[derive(Debug)]
-pub(crate) struct Entry {
-    pub(crate) name: String,
-    state: Mutex<State>,
-}
-
-impl Entry {
-    pub(crate) fn new(name: String, state: State) -> Self {
-        Self { name, state: Mutex::new(state) }
-    }
-
-    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 /// The handle of a check that its owner passes or fails.
 ///
@@ -45,20 +30,17 @@ impl Check {
 
     /// Passes until told otherwise or, for an expiring check, for one more time to live.
     pub fn pass(&self) {
-        self.pass_at(Instant::now());
+        self.pass_since(clock::now);
     }
 
     /// Passes on evidence gathered at `observed`, from which an expiring check counts its time.
     pub fn pass_at(&self, observed: Instant) {
-        *self.entry.state() = match self.ttl {
-            Some(ttl) => State::Fresh { since: observed, ttl },
-            None => State::Passing,
-        };
+        self.pass_since(|| observed);
     }
 
     /// Fails until told otherwise. Whoever can reach the endpoint can read `reason`.
     pub fn fail(&self, reason: impl Into<String>) {
-        *self.entry.state() = State::Failing(reason.into());
+        self.entry.set(State::Failing(reason.into()));
     }
 
     /// Passes on `Ok`, and fails on `Err` with the error as the reason.
@@ -74,6 +56,14 @@ impl Check {
             Ok(_) => self.pass(),
             Err(error) => self.fail(error.to_string()),
         }
+    }
+
+    /// Only an expiring check pays for reading the clock.
+    fn pass_since(&self, observed: impl FnOnce() -> Instant) {
+        self.entry.set(match self.ttl {
+            Some(ttl) => State::Fresh { since: observed(), ttl },
+            None => State::Passing,
+        });
     }
 }
 
@@ -118,26 +108,26 @@ impl Progress {
 
     /// Some work was done and more is expected: the timeout starts again.
     pub fn advance(&self) {
-        self.advance_at(Instant::now());
+        self.advance_at(clock::now());
     }
 
     /// Reports a counter kept elsewhere. Any change, a reset too, is an [`advance`](Self::advance).
     pub fn observe(&self, count: u64) {
-        self.observe_at(count, Instant::now());
+        self.observe_at(count, clock::now());
     }
 
     /// No work is expected: the check passes until it is [`busy`](Self::busy) or advances.
     pub fn idle(&self) {
-        *self.entry.state() = State::Idle;
+        self.entry.set(State::Idle);
     }
 
     /// Work is expected. This starts the timeout if the check was idle, and never restarts it.
     pub fn busy(&self) {
-        self.busy_at(Instant::now());
+        self.busy_at(clock::now());
     }
 
     fn advance_at(&self, now: Instant) {
-        *self.entry.state() = State::Working { since: now, timeout: self.timeout };
+        self.entry.set(State::Working { since: now, timeout: self.timeout });
     }
 
     fn observe_at(&self, count: u64, now: Instant) {
@@ -148,10 +138,8 @@ impl Progress {
     }
 
     fn busy_at(&self, now: Instant) {
-        let mut state = self.entry.state();
-        if matches!(*state, State::Idle) {
-            *state = State::Working { since: now, timeout: self.timeout };
-        }
+        let working = State::Working { since: now, timeout: self.timeout };
+        self.entry.set_if(|state| matches!(state, State::Idle), working);
     }
 }
 

@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod clock;
+mod entry;
 mod registry;
 mod response;
 mod routes;
@@ -11,6 +13,7 @@ mod server;
 mod service;
 mod state;
 mod text;
+mod watch;
 
 pub use check::{Check, Progress};
 pub use registry::{CheckStatus, Group, Health, is_valid_name};
@@ -18,3 +21,4 @@ pub use response::{Response, method_not_allowed, text_response, typed_response};
 #[cfg(feature = "server")]
 pub use server::{Handler, Limits, Server};
 pub use text::one_line;
+pub use watch::Watcher;

@@ -3,7 +3,11 @@
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
-use crate::check::{Check, Entry, Progress};
+use tokio::sync::Notify;
+
+use crate::check::{Check, Progress};
+use crate::clock;
+use crate::entry::Entry;
 use crate::state::State;
 
 /// A service's liveness and readiness checks. Clones are cheap and share them.
@@ -45,7 +49,8 @@ impl Health {
 /// [`remove`](Self::remove) it.
 #[derive(Debug, Default)]
 pub struct Group {
-    entries: RwLock<Vec<Arc<Entry>>>,
+    entries: Arc<RwLock<Vec<Arc<Entry>>>>,
+    watchers: Arc<Notify>,
 }
 
 /// The verdict of one check at one moment.
@@ -86,23 +91,25 @@ impl Group {
     /// Registers a check that fails once expected work has not advanced for `timeout`.
     #[track_caller]
     pub fn progress_check(&self, name: impl Into<String>, timeout: Duration) -> Progress {
-        let state = State::Working { since: Instant::now(), timeout };
+        let state = State::Working { since: clock::now(), timeout };
         Progress::new(self.register(name.into(), state), timeout)
     }
 
     /// Removes a check, and says whether there was one. Its handles have no effect from then on.
     pub fn remove(&self, name: &str) -> bool {
-        self.write().extract_if(.., |entry| entry.name == name).count() > 0
+        let removed = self.write().extract_if(.., |entry| entry.name == name).next();
+        self.watchers.notify_waiters();
+        removed.is_some()
     }
 
     /// Whether every check passes now.
     pub fn is_passing(&self) -> bool {
-        self.passes(Instant::now(), |_| true)
+        self.passes(clock::now(), |_| true)
     }
 
     /// Every check's verdict now, for a log, a status page or metrics.
     pub fn statuses(&self) -> Vec<CheckStatus> {
-        self.statuses_at(Instant::now())
+        self.statuses_at(clock::now())
     }
 
     pub(crate) fn contains(&self, name: &str) -> bool {
@@ -115,11 +122,16 @@ impl Group {
     }
 
     pub(crate) fn statuses_at(&self, now: Instant) -> Vec<CheckStatus> {
-        let status = |entry: &Arc<Entry>| CheckStatus {
-            name: entry.name.clone(),
-            failure: entry.state().failure(now).map(|failure| failure.to_string()),
-        };
-        self.read().iter().map(status).collect()
+        self.read().iter().map(|entry| entry.status(now)).collect()
+    }
+
+    /// Another owner of the same checks.
+    pub(crate) fn share(&self) -> Self {
+        Self { entries: Arc::clone(&self.entries), watchers: Arc::clone(&self.watchers) }
+    }
+
+    pub(crate) fn watchers(&self) -> &Notify {
+        &self.watchers
     }
 
     #[track_caller]
@@ -130,13 +142,15 @@ impl Group {
         );
         let mut entries = self.write();
         assert!(entries.iter().all(|e| e.name != name), "check {name:?} is already registered");
-        let entry = Arc::new(Entry::new(name, state));
+        let entry = Arc::new(Entry::new(name, state, Arc::clone(&self.watchers)));
         entries.push(Arc::clone(&entry));
+        drop(entries);
+        self.watchers.notify_waiters();
         entry
     }
 
     // A refused registration poisons the lock but leaves the list whole.
-    fn read(&self) -> RwLockReadGuard<'_, Vec<Arc<Entry>>> {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Vec<Arc<Entry>>> {
         self.entries.read().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 use hyper::body::Body;
 use hyper::{Method, Request, StatusCode, header};
 
-use crate::{CheckStatus, Group, Health, Response, method_not_allowed, text_response};
+use crate::{CheckStatus, Group, Health, Response, clock, method_not_allowed, text_response};
 
 impl Health {
     /// Answers a request for `/livez`, `/healthz`, `/readyz` or a path under one of them, from
@@ -37,8 +37,8 @@ impl Health {
         };
         let probe = Probe { endpoint, only, query: request.uri().query().unwrap_or_default() };
         Some(match *request.method() {
-            Method::GET => probe.answer(group, Instant::now()),
-            Method::HEAD => without_body(probe.answer(group, Instant::now())),
+            Method::GET => probe.answer(group, clock::now()),
+            Method::HEAD => without_body(probe.answer(group, clock::now())),
             _ => method_not_allowed("GET, HEAD"),
         })
     }

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use crate::one_line;
 
+const UNREPORTED: &str = "not reported yet";
+
 #[derive(Debug)]
 pub(crate) enum State {
     Unreported,
@@ -38,12 +40,41 @@ impl State {
         let outlived = |since, limit| now.saturating_duration_since(since) > limit;
         match *self {
             Self::Passing | Self::Idle => None,
-            Self::Unreported => Some(Failure::Reported("not reported yet")),
+            Self::Unreported => Some(Failure::Reported(UNREPORTED)),
             Self::Failing(ref reason) => Some(Failure::Reported(reason)),
             Self::Fresh { since, ttl } => outlived(since, ttl).then_some(Failure::Expired(ttl)),
             Self::Working { since, timeout } => {
                 outlived(since, timeout).then_some(Failure::Stalled(timeout))
             }
+        }
+    }
+
+    /// The last moment at which this passes, if time alone can end that.
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        match *self {
+            Self::Fresh { since, ttl: limit } | Self::Working { since, timeout: limit } => {
+                since.checked_add(limit)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a watcher that waits for the deadline of `old` must be told of this state. A later
+    /// deadline is no news: the watcher finds it when its timer fires.
+    pub(crate) fn is_news_after(&self, old: &Self) -> bool {
+        match (old.reported_failure(), self.reported_failure()) {
+            (None, None) => {
+                self.deadline().is_some_and(|new| old.deadline().is_none_or(|old| new < old))
+            }
+            (old, new) => old != new,
+        }
+    }
+
+    fn reported_failure(&self) -> Option<&str> {
+        match self {
+            Self::Unreported => Some(UNREPORTED),
+            Self::Failing(reason) => Some(reason),
+            Self::Passing | Self::Fresh { .. } | Self::Idle | Self::Working { .. } => None,
         }
     }
 }
