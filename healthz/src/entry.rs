@@ -2,10 +2,11 @@
 //! watchers miss none that matters.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
+use tokio::task::AbortHandle;
 
 use crate::CheckStatus;
 use crate::state::State;
@@ -18,11 +19,14 @@ pub(crate) struct Entry {
     /// renewal. Used only under the lock of `state`.
     seen_lapsed: AtomicBool,
     watchers: Arc<Notify>,
+    /// The task of a periodic check.
+    task: OnceLock<AbortHandle>,
 }
 
 impl Entry {
     pub(crate) fn new(name: String, state: State, watchers: Arc<Notify>) -> Self {
-        Self { name, state: Mutex::new(state), seen_lapsed: AtomicBool::new(false), watchers }
+        let (state, seen_lapsed) = (Mutex::new(state), AtomicBool::new(false));
+        Self { name, state, seen_lapsed, watchers, task: OnceLock::new() }
     }
 
     /// For reading. To write, use [`set`](Self::set).
@@ -36,7 +40,7 @@ impl Entry {
 
     pub(crate) fn set_if(&self, applies: impl FnOnce(&State) -> bool, new: State) {
         let mut state = self.state();
-        if !applies(&state) {
+        if matches!(*state, State::Stopped) || !applies(&state) {
             return;
         }
         let is_news = self.seen_lapsed.load(Relaxed) || new.is_news_after(&state);
@@ -46,6 +50,26 @@ impl Entry {
             drop(state);
             self.watchers.notify_waiters();
         }
+    }
+
+    pub(crate) fn attach(&self, task: AbortHandle) {
+        let _ = self.task.set(task);
+    }
+
+    pub(crate) fn has_task(&self) -> bool {
+        self.task.get().is_some()
+    }
+
+    /// Ends the check's task, if it has one, and ignores every later write.
+    pub(crate) fn stop(&self) {
+        self.set(State::Stopped);
+        if let Some(task) = self.task.get() {
+            task.abort();
+        }
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        matches!(*self.state(), State::Stopped)
     }
 
     pub(crate) fn status(&self, now: Instant) -> CheckStatus {

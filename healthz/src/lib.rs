@@ -5,6 +5,7 @@
 mod check;
 mod clock;
 mod entry;
+mod periodic;
 mod registry;
 mod response;
 mod routes;
@@ -16,6 +17,7 @@ mod text;
 mod watch;
 
 pub use check::{Check, Progress};
+pub use periodic::{InvalidSchedule, Periodic, Schedule};
 pub use registry::{CheckStatus, Group, Health, is_valid_name};
 pub use response::{Response, method_not_allowed, text_response, typed_response};
 #[cfg(feature = "server")]

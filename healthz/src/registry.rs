@@ -49,8 +49,19 @@ impl Health {
 /// [`remove`](Self::remove) it.
 #[derive(Debug, Default)]
 pub struct Group {
-    entries: Arc<RwLock<Vec<Arc<Entry>>>>,
+    entries: Arc<Entries>,
     watchers: Arc<Notify>,
+}
+
+#[derive(Debug, Default)]
+struct Entries(RwLock<Vec<Arc<Entry>>>);
+
+/// Nobody can ask about these checks any more, so their tasks have no purpose.
+impl Drop for Entries {
+    fn drop(&mut self) {
+        let entries = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        entries.iter().filter(|entry| entry.has_task()).for_each(|entry| entry.stop());
+    }
 }
 
 /// The verdict of one check at one moment.
@@ -95,11 +106,14 @@ impl Group {
         Progress::new(self.register(name.into(), state), timeout)
     }
 
-    /// Removes a check, and says whether there was one. Its handles have no effect from then on.
+    /// Removes a check, and says whether there was one. Its handles have no effect from then on,
+    /// and a periodic check makes no more attempts.
     pub fn remove(&self, name: &str) -> bool {
         let removed = self.write().extract_if(.., |entry| entry.name == name).next();
+        let Some(entry) = removed else { return false };
+        entry.stop();
         self.watchers.notify_waiters();
-        removed.is_some()
+        true
     }
 
     /// Whether every check passes now.
@@ -135,7 +149,7 @@ impl Group {
     }
 
     #[track_caller]
-    fn register(&self, name: String, state: State) -> Arc<Entry> {
+    pub(crate) fn register(&self, name: String, state: State) -> Arc<Entry> {
         assert!(
             is_valid_name(&name),
             "invalid check name {name:?}: use an ASCII letter or digit, then those, '_', '-' or '.'"
@@ -151,10 +165,10 @@ impl Group {
 
     // A refused registration poisons the lock but leaves the list whole.
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, Vec<Arc<Entry>>> {
-        self.entries.read().unwrap_or_else(PoisonError::into_inner)
+        self.entries.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, Vec<Arc<Entry>>> {
-        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+        self.entries.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -6,12 +6,15 @@ use std::time::{Duration, Instant};
 use crate::one_line;
 
 const UNREPORTED: &str = "not reported yet";
+pub(crate) const STOPPED: &str = "stopped";
 
 #[derive(Debug)]
 pub(crate) enum State {
     Unreported,
     Passing,
     Failing(String),
+    /// Failing for good, because nothing reports any more.
+    Stopped,
     /// Passing for `ttl` after `since`.
     Fresh {
         since: Instant,
@@ -41,6 +44,7 @@ impl State {
         match *self {
             Self::Passing | Self::Idle => None,
             Self::Unreported => Some(Failure::Reported(UNREPORTED)),
+            Self::Stopped => Some(Failure::Reported(STOPPED)),
             Self::Failing(ref reason) => Some(Failure::Reported(reason)),
             Self::Fresh { since, ttl } => outlived(since, ttl).then_some(Failure::Expired(ttl)),
             Self::Working { since, timeout } => {
@@ -73,6 +77,7 @@ impl State {
     fn reported_failure(&self) -> Option<&str> {
         match self {
             Self::Unreported => Some(UNREPORTED),
+            Self::Stopped => Some(STOPPED),
             Self::Failing(reason) => Some(reason),
             Self::Passing | Self::Fresh { .. } | Self::Idle | Self::Working { .. } => None,
         }

@@ -1,5 +1,6 @@
 //! Tests that need no server. They share one binary, to save link time.
 
+mod periodic;
 mod watch;
 
 use std::time::Duration;
