@@ -5,6 +5,9 @@
 mod check;
 mod clock;
 mod entry;
+#[cfg(feature = "json")]
+mod json;
+mod listing;
 mod periodic;
 mod registry;
 mod response;
@@ -17,6 +20,8 @@ mod text;
 mod watch;
 
 pub use check::{Check, Progress};
+#[cfg(feature = "json")]
+pub use json::json_response;
 pub use periodic::{InvalidSchedule, Periodic, Schedule};
 pub use registry::{CheckStatus, Group, Health, is_valid_name};
 pub use response::{Response, method_not_allowed, text_response, typed_response};

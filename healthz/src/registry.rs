@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 use crate::check::{Check, Progress};
 use crate::clock;
 use crate::entry::Entry;
+use crate::listing::Format;
 use crate::state::State;
 
 /// A service's liveness and readiness checks. Clones are cheap and share them.
@@ -15,7 +16,11 @@ use crate::state::State;
 /// Serve it with `Server`, mount it as a hyper or tower service, or call
 /// [`respond`](Self::respond) from a handler of your own.
 #[derive(Clone, Debug, Default)]
-pub struct Health(Arc<Groups>);
+pub struct Health {
+    groups: Arc<Groups>,
+    /// Data and not a flag, so that a binary that offers only text links no other form.
+    pub(crate) format: Option<&'static Format>,
+}
 
 #[derive(Debug, Default)]
 struct Groups {
@@ -31,12 +36,12 @@ impl Health {
 
     /// The checks behind `/livez` and `/healthz`. A failure asks for a restart.
     pub fn livez(&self) -> &Group {
-        &self.0.livez
+        &self.groups.livez
     }
 
     /// The checks behind `/readyz`. A failure asks for no traffic.
     pub fn readyz(&self) -> &Group {
-        &self.0.readyz
+        &self.groups.readyz
     }
 }
 

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::time::Instant;
 
 use hyper::body::Body;
-use hyper::{Method, Request, StatusCode, header};
+use hyper::{HeaderMap, Method, Request, StatusCode, header};
 
+use crate::listing::{Format, Listing, Verdict};
 use crate::{CheckStatus, Group, Health, Response, clock, method_not_allowed, text_response};
 
 impl Health {
@@ -35,7 +36,9 @@ impl Health {
             "readyz" => self.readyz(),
             _ => return None,
         };
-        let probe = Probe { endpoint, only, query: request.uri().query().unwrap_or_default() };
+        let query = request.uri().query().unwrap_or_default();
+        let mut probe = Probe { endpoint, only, query, format: None };
+        probe.format = self.format.filter(|format| probe.asks_for(format, request.headers()));
         Some(match *request.method() {
             Method::GET => probe.answer(group, clock::now()),
             Method::HEAD => without_body(probe.answer(group, clock::now())),
@@ -54,6 +57,8 @@ struct Probe<'a> {
     /// The check that a sub-path names.
     only: Option<&'a str>,
     query: &'a str,
+    /// `None` for text.
+    format: Option<&'static Format>,
 }
 
 impl Probe<'_> {
@@ -63,38 +68,41 @@ impl Probe<'_> {
         }
         let excluded: Vec<_> = self.values("exclude").collect();
         let counts = |name: &str| self.covers(name) && !excluded.iter().any(|e| e == name);
-        if self.values("verbose").next().is_none() && group.passes(now, counts) {
+        let is_brief = self.format.is_none() && self.values("verbose").next().is_none();
+        if is_brief && group.passes(now, counts) {
             return text_response(StatusCode::OK, "ok\n");
         }
-        self.listing(&group.statuses_at(now), &excluded)
+        let statuses = group.statuses_at(now);
+        let listing = self.listing(&statuses, &excluded);
+        self.format.map_or_else(|| listing.as_text(), |format| (format.render)(&listing))
     }
 
-    /// The status comes from the same snapshot as the lines, so the two always agree.
-    fn listing(&self, checks: &[CheckStatus], excluded: &[Cow<'_, str>]) -> Response {
-        let mut body = String::new();
-        let (mut status, mut verdict) = (StatusCode::OK, "passed");
-        for CheckStatus { name, failure } in checks.iter().filter(|c| self.covers(&c.name)) {
-            if excluded.iter().any(|e| e == name) {
-                body.extend(["[+]", name, " excluded: ok\n"]);
-            } else if let Some(reason) = failure {
-                body.extend(["[-]", name, " failed: ", reason, "\n"]);
-                (status, verdict) = (StatusCode::SERVICE_UNAVAILABLE, "failed");
-            } else {
-                body.extend(["[+]", name, " ok\n"]);
-            }
+    fn listing<'a>(&'a self, all: &'a [CheckStatus], excluded: &'a [Cow<'_, str>]) -> Listing<'a> {
+        let verdict = |check: &'a CheckStatus| match &check.failure {
+            _ if excluded.iter().any(|name| *name == check.name) => Verdict::Excluded,
+            Some(reason) => Verdict::Failed(reason),
+            None => Verdict::Passed,
+        };
+        let covered = all.iter().filter(|check| self.covers(&check.name));
+        let unknown = excluded.iter().filter(|name| all.iter().all(|check| check.name != **name));
+        Listing {
+            endpoint: self.endpoint,
+            checks: covered.map(|check| (check.name.as_str(), verdict(check))).collect(),
+            unknown: unknown.map(|name| &**name).collect(),
         }
-        // `Debug` quotes each name and escapes its control characters.
-        let unknown: Vec<_> = excluded
-            .iter()
-            .filter(|name| checks.iter().all(|check| check.name != **name))
-            .map(|name| format!("{name:?}"))
-            .collect();
-        if !unknown.is_empty() {
-            body += "warn: some health checks cannot be excluded: no matches for ";
-            body.extend([&unknown.join(","), "\n"]);
+    }
+
+    /// The query decides if it names a format, and otherwise the first entry of `Accept` does.
+    fn asks_for(&self, format: &Format, headers: &HeaderMap) -> bool {
+        if let Some(name) = self.values("format").next() {
+            return name == format.name;
         }
-        body.extend([self.endpoint, " check ", verdict, "\n"]);
-        text_response(status, body)
+        let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+        let first = accept.unwrap_or_default().split(',').next().unwrap_or_default();
+        let mut parts = first.split(';').map(str::trim);
+        let refuses = |part: &str| part.trim_end_matches(['0', '.']) == "q=";
+        parts.next().is_some_and(|media_type| media_type.eq_ignore_ascii_case(format.media_type))
+            && !parts.any(refuses)
     }
 
     fn covers(&self, name: &str) -> bool {
