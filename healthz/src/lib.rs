@@ -9,6 +9,8 @@ mod entry;
 mod json;
 mod listing;
 mod periodic;
+#[cfg(feature = "prometheus")]
+mod prometheus;
 mod registry;
 mod response;
 mod routes;
@@ -23,6 +25,8 @@ pub use check::{Check, Progress};
 #[cfg(feature = "json")]
 pub use json::json_response;
 pub use periodic::{InvalidSchedule, Periodic, Schedule};
+#[cfg(feature = "prometheus")]
+pub use prometheus::HealthCollector;
 pub use registry::{CheckStatus, Group, Health, is_valid_name};
 pub use response::{Response, method_not_allowed, text_response, typed_response};
 #[cfg(feature = "server")]

@@ -3,6 +3,8 @@
 #[cfg(feature = "json")]
 mod json;
 mod periodic;
+#[cfg(feature = "prometheus")]
+mod prometheus;
 mod watch;
 
 use std::time::Duration;
