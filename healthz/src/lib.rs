@@ -5,6 +5,8 @@
 mod check;
 mod clock;
 mod entry;
+#[cfg(feature = "grpc")]
+mod grpc;
 #[cfg(feature = "json")]
 mod json;
 mod listing;
@@ -22,6 +24,8 @@ mod text;
 mod watch;
 
 pub use check::{Check, Progress};
+#[cfg(feature = "grpc")]
+pub use grpc::GrpcHealth;
 #[cfg(feature = "json")]
 pub use json::json_response;
 pub use periodic::{InvalidSchedule, Periodic, Schedule};

@@ -1,5 +1,7 @@
 //! Tests that need no server. They share one binary, to save link time.
 
+#[cfg(feature = "grpc")]
+mod grpc;
 #[cfg(feature = "json")]
 mod json;
 mod periodic;
