@@ -7,6 +7,7 @@ mod json;
 mod periodic;
 #[cfg(feature = "prometheus")]
 mod prometheus;
+mod readme;
 mod watch;
 
 use std::time::Duration;
