@@ -1,15 +1,16 @@
-# Puts kubeadm's etcd under etcd-launcher. Set the image, and see docs/kubernetes.md.
+# Puts kubeadm's etcd under etcd-launcher. Set the image, and see docs/kubeadm.md.
+# `kubeadm upgrade` reads the tag as etcd's version.
 - op: replace
   path: /spec/containers/0/image
-  value: localhost/etcd-launcher:latest
+  value: localhost/etcd-launcher:3.6.14-0
 # kubeadm sets `command`, which bypasses the image's entrypoint.
 - op: add
   path: /spec/containers/0/command/0
   value: /usr/local/bin/etcd-launcher
-# The pod is on the host's network.
+# Every address of the node, for Prometheus and the other members' launchers.
 - op: add
   path: /spec/containers/0/command/1
-  value: --listen=127.0.0.1:9095
+  value: --listen=:9095
 # kubeadm's keys and data belong to root.
 - op: add
   path: /spec/containers/0/securityContext
