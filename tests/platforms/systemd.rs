@@ -14,6 +14,7 @@ fn a_first_member_outwaits_the_start_timeout_and_then_a_lost_quorum() {
     let [stock, ours] = [Unit::Stock, Unit::Standalone].map(Service::new);
     stock.first_of_three().settings("TimeoutStartSec=3 Restart=no");
     ours.first_of_three().settings("TimeoutStartSec=3 WatchdogSec=4");
+    ours.variables("LAUNCHER_NOTIFY_READY=serving");
     for service in [&stock, &ours] {
         service.sh("systemctl start --no-block $unit");
     }
@@ -34,12 +35,38 @@ fn a_first_member_outwaits_the_start_timeout_and_then_a_lost_quorum() {
 }
 
 #[test]
-fn a_first_member_can_be_ready_once_loaded() {
+fn a_first_member_is_ready_once_loaded() {
     let service = Service::new(Unit::DropIn);
-    service.first_of_three().variables("LAUNCHER_NOTIFY_READY=loaded").settings("WatchdogSec=4");
+    service.first_of_three().settings("WatchdogSec=4");
     service.sh("timeout 45 systemctl start $unit");
     service.reaches("StatusText=waiting-for-quorum:").stays(&service.undisturbed(), secs(6));
     stops_cleanly(&service);
+}
+
+#[test]
+fn a_member_without_a_quorum_does_not_hold_up_the_boot() {
+    const REACHED: &str = "systemctl is-active multi-user.target";
+    // A box has booted before it has the package, so the last step of the boot is run again.
+    let boot = |service: &Service| {
+        service.sh("systemctl enable $unit; systemctl stop $unit multi-user.target
+            systemctl start --no-block multi-user.target");
+    };
+    for unit in [Unit::Standalone, Unit::DropIn] {
+        let service = Service::new(unit);
+        // A joiner loads nothing until its cluster answers.
+        boot(service.first_of_three().variables("LAUNCHER_JOIN=http://127.0.0.2:2379"));
+        service.reaches("ActiveState=activating StatusText=joining:").wait_for(REACHED);
+
+        service.sh("sed -i /LAUNCHER_JOIN/d /etc/default/$unit");
+        boot(&service);
+        service.reaches("ActiveState=active StatusText=waiting-for-quorum:").wait_for(REACHED);
+        service.wait_for("test -z \"$(systemctl list-jobs --no-legend)\"");
+    }
+
+    let stock = Service::new(Unit::Stock);
+    boot(stock.first_of_three());
+    stock.journal_says("is starting a new election");
+    stock.sh("systemctl list-jobs | grep -E 'multi-user.target +start +waiting'");
 }
 
 fn restarts_a_frozen_and_a_killed_etcd_and_stops_cleanly(unit: Unit) {
@@ -156,7 +183,8 @@ fn the_hardening_hides_nothing_from_the_launcher() {
     let warnings = || {
         service.sh("systemctl restart $unit; etcd-launcher probe readyz --wait 30s");
         service.stays("StatusText=serving:", secs(2));
-        service.sh("etcd-launcher status --json | jq -r '.warnings[]'")
+        let blind = r#".checks[] | select(.state == "blind") | .reason"#;
+        service.sh(&format!("etcd-launcher status --json | jq -r '.warnings[], ({blind})'"))
     };
     let seen = warnings();
     assert!(seen.lines().all(|line| !on_a_disk && line.contains("no block device")), "{seen}");
@@ -164,7 +192,7 @@ fn the_hardening_hides_nothing_from_the_launcher() {
     assert_eq!(service.sh(verdict), "");
     service.sh("systemd-analyze security --threshold=20 $unit");
 
-    // The control: a warning does show when something is hidden.
+    // The control: the status does say so when something is hidden.
     service.settings("ProcSubset=pid");
     assert!(warnings().contains("no block device"));
 }
