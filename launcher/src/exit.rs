@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use crate::text::one_line;
+use healthz::one_line;
 
 /// `probe`, `safe-to-stop`, `status`, `check` or `replay` did not succeed.
 pub const FAILED: u8 = 1;

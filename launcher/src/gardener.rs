@@ -23,7 +23,6 @@ use self::flags::Flags;
 use crate::cli::Launch;
 use crate::exit::{self, Failure};
 use crate::observe::Feed;
-use crate::routes::{self, Reply};
 use crate::run::{self, Supplier};
 use crate::settings::{Invocation, Settings};
 use crate::tls::{Identity, PortSecurity};
@@ -64,18 +63,18 @@ impl Supplier for Wrapper {
         })
     }
 
-    fn respond(&self, request: &Request<Incoming>, peer: SocketAddr) -> Option<Reply> {
+    fn respond(&self, request: &Request<Incoming>, peer: SocketAddr) -> Option<healthz::Response> {
         if request.uri().path() != "/stop" {
             return None;
         }
         Some(if !peer.ip().to_canonical().is_loopback() {
-            routes::text(StatusCode::FORBIDDEN, "/stop is for loopback only\n")
+            healthz::text_response(StatusCode::FORBIDDEN, "/stop is for loopback only\n")
         } else if request.method() != Method::POST {
-            routes::wrong_method("POST")
+            healthz::method_not_allowed("POST")
         } else {
             self.stopped_by_route.store(true, Ordering::Relaxed);
             kill(getpid(), Signal::SIGTERM).expect("a process may signal itself");
-            routes::text(StatusCode::OK, "")
+            healthz::text_response(StatusCode::OK, "")
         })
     }
 

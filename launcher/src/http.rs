@@ -16,8 +16,8 @@ use tokio::io::AsyncReadExt;
 use tokio::net::{TcpStream, UnixStream};
 
 use crate::settings::Url;
-use crate::text::{error_chain, reworded};
-use crate::tls::{ClientTls, Dialler, Stream, with_cure};
+use crate::text::reworded;
+use crate::tls::{ClientTls, Dialler, Stream, explain};
 
 const BODY_LIMIT: usize = 1 << 20;
 const READ_BUFFER: usize = 32 << 10;
@@ -176,7 +176,7 @@ pub async fn within<T>(
 }
 
 fn failed(error: hyper::Error) -> io::Error {
-    reworded(with_cure(error_chain(&error)), error)
+    reworded(explain(&error), error)
 }
 
 impl Client {

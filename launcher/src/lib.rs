@@ -1,8 +1,8 @@
 //! Runs stock etcd as a child, follows its start-up, and tells a stuck member from one that is only
 //! waiting or slow. `docs/architecture.md` has the map.
 //!
-//! This library is the inside of the binary. Its modules are public for tests and fuzz targets, and
-//! are no stable interface.
+//! This library is the inside of the binary. Some hidden modules are public for tests and fuzz targets.
+//! None of it is a stable interface.
 
 mod cli;
 mod commands;
@@ -13,15 +13,19 @@ mod gardener;
 mod grpc;
 mod http;
 mod init;
+#[doc(hidden)]
 pub mod judge;
 mod logging;
 mod membership;
 mod monitor;
+#[doc(hidden)]
 pub mod observe;
+#[doc(hidden)]
 pub mod record;
 mod relay;
 mod routes;
 mod run;
+#[doc(hidden)]
 pub mod settings;
 mod start;
 mod sys;

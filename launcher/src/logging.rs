@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
+use healthz::one_line;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::{Layer, fmt};
@@ -38,6 +39,6 @@ pub fn start(options: &Options, stderr: Sink) {
     tracing::subscriber::set_global_default(subscriber).expect("logging is started once");
     // The default hook writes to stderr itself, and would wait for a stalled reader.
     std::panic::set_hook(Box::new(|panic| {
-        tracing::error!("bug in the launcher: {}", crate::text::one_line(&panic.to_string()));
+        tracing::error!("bug in the launcher: {}", one_line(&panic.to_string()));
     }));
 }

@@ -6,6 +6,7 @@ mod alarms;
 mod client_port;
 mod feed;
 mod follow;
+mod listener;
 pub mod log;
 mod markers;
 pub mod metrics;
@@ -21,6 +22,7 @@ mod run;
 mod scrape;
 mod sockets;
 mod storage;
+mod subject;
 pub(crate) mod vitals;
 
 use self::feed::{Backoff, Pacer};

@@ -1,20 +1,13 @@
-//! Text from outside must stay text: on one line, and with no say over a terminal.
+//! Turns bytes, words and errors into text.
 
 use std::borrow::Cow;
 use std::error::Error;
 use std::ffi::OsStr;
 
-/// Escapes control characters, and those that separate lines or reorder them.
-pub fn one_line(text: &str) -> String {
-    let mut line = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            line.extend(c.escape_default());
-        } else {
-            line.push(c);
-        }
-    }
-    line
+/// UTF-8, or whatever a byte order mark announces.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, &'static str> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed { Err("is neither UTF-8 nor UTF-16 with a byte order mark") } else { Ok(text) }
 }
 
 /// As it would be typed into a shell.
@@ -55,15 +48,4 @@ pub fn cause<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option
         None => (*error).source(),
     };
     std::iter::successors(Some(error), next).find_map(|error| error.downcast_ref())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn line_breaks_and_escapes_become_visible() {
-        assert_eq!(
-            super::one_line("é\nREADY=1\r\x1b[2J\u{2028}"),
-            r"é\nREADY=1\r\u{1b}[2J\u{2028}"
-        );
-    }
 }

@@ -1,6 +1,7 @@
 //! TLS. Files are read again whenever they are needed, so that rotated ones take effect.
 
 mod client;
+mod failure;
 mod inspect;
 mod server;
 mod verify;
@@ -15,7 +16,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub use self::client::{ClientTls, Dialler, Distrust, distrust, is_about_our_files, with_cure};
+pub use self::client::{ClientTls, Dialler, is_about_our_files};
+pub use self::failure::{Distrust, distrust, explain};
 pub use self::inspect::{Inspection, Validity, inspect};
 pub use self::server::PortSecurity;
 

@@ -41,11 +41,15 @@ pub fn measure() {
     let third = Goal::AtMost(0.333);
 
     let kept = compare("", false);
-    ratio("`/livez` requests a second", rates(&kept), Goal::AtLeast(3.0));
+    ratio("`/livez` requests a second", rates(&kept), Goal::None);
     let ceiling = format!("http://{}/livez", ceiling::start());
     let beside_ceiling =
         in_turn(ROUNDS, || wrk::run(&livez, "", false), || wrk::run(&ceiling, "", false));
-    ratio("the same, beside a server that sends fixed bytes", rates(&beside_ceiling), Goal::None);
+    ratio(
+        "the same, beside a server that sends fixed bytes",
+        rates(&beside_ceiling),
+        Goal::AtLeast(0.85),
+    );
     ratio("`/livez` p99, ms", p99s(kept), third);
 
     member.etcd().signal(SIGSTOP);

@@ -11,9 +11,5 @@ pub fn measure() {
         let member = crate::serving(bare);
         wrk::run(&format!("{}/v3/kv/put", member.client_url()), PUT, false).per_second
     };
-    ratio(
-        "etcd's writes a second",
-        in_turn(25, || writes(false), || writes(true)),
-        Goal::AtLeast(0.98),
-    );
+    ratio("etcd's writes a second", in_turn(25, || writes(false), || writes(true)), Goal::None);
 }

@@ -1,5 +1,7 @@
 //! `check`: what would run and be observed.
 
+use healthz::one_line;
+
 use super::print;
 use crate::cli::Launch;
 use crate::diagnosis::obstacles;
@@ -11,7 +13,7 @@ use crate::observe::plan::Plan;
 use crate::observe::vitals;
 use crate::run::NOT_JOINING;
 use crate::start::{Kind, Program, plan_with_listener};
-use crate::text::{one_line, quoted};
+use crate::text::quoted;
 
 pub fn check(Launch { options, invocation }: Launch) -> Result<u8, Failure> {
     let membership = Membership::of(&options.membership)?;

@@ -1,17 +1,17 @@
 //! `replay`: the verdicts that a recording gives.
 
 use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
+
+use healthz::one_line;
 
 use super::print;
 use crate::exit::{self, Failure};
 use crate::record::{self, Change};
-use crate::text::one_line;
 
 pub fn replay(path: &Path) -> Result<u8, Failure> {
     let opened = File::open(path).map_err(record::ReplayError::from);
-    let replay = opened.and_then(|file| record::replay(BufReader::new(file))).map_err(|error| {
+    let replay = opened.and_then(record::replay).map_err(|error| {
         Failure::new(exit::FAILED, format!("cannot replay {}: {error}", path.display()))
     })?;
     let mut text: String = replay.changes.iter().map(line).collect();

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use healthz::one_line;
+
 use super::{ask_status, print};
 use crate::cli::{Address, SafeToStopOptions};
 use crate::exit::{self, Failure};
 use crate::judge::{Departure, departure};
-use crate::text::one_line;
 
 /// A working peer has given new evidence by then.
 const PATIENCE: Duration = Duration::from_millis(6500);

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::io::IsTerminal;
 use std::time::Duration;
 
+use healthz::one_line;
 use serde::Serialize;
 
 use super::{ask_status, print};
@@ -11,7 +12,6 @@ use crate::cli::StatusOptions;
 use crate::exit::{self, Failure};
 use crate::judge::TICK;
 use crate::judge::status::{CheckState, Progress, Status};
-use crate::text::one_line;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 

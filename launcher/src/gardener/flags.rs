@@ -1,8 +1,9 @@
-//! The wrapper's flags, in the syntax of Go's `flag` package.
+//! The wrapper's flags.
 
 use std::ffi::OsString;
 
 use crate::http::Endpoint;
+use crate::settings::go_flags::{self, Fault, Flag};
 use crate::tls::ClientTls;
 
 pub const HELP: &str = "\
@@ -35,38 +36,29 @@ impl Flags {
     pub fn parse(words: &[OsString]) -> Result<Option<Self>, String> {
         let (mut sidecar, mut use_tls, mut ca, mut wrapper_port) =
             (":8080".to_owned(), false, String::new(), None);
-        let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
-        while let Some(word) = words.next().filter(|word| word != "--") {
-            // Go would stop here, and silently ignore the flags that follow.
-            let flag = word.strip_prefix("--").or(word.strip_prefix('-'));
-            let flag = flag.ok_or_else(|| {
-                format!("unexpected argument {word}; a boolean flag takes =VALUE")
-            })?;
-            let (name, attached) =
-                flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+        let is_boolean = |name: &str| matches!(name, "h" | "help" | "backup-restore-tls-enabled");
+        for flag in go_flags::scan(words, is_boolean) {
+            let Flag { name, value, .. } = match flag {
+                Err(Fault::AfterTheEnd(_)) => break,
+                // At a stray argument Go would stop, and silently ignore the flags that follow.
+                flag => flag.map_err(|fault| fault.to_string())?,
+            };
             let invalid =
                 |expected: &str| format!("invalid value for --{name}: expected {expected}");
-            let mut value = || {
-                let value = attached.map(str::to_owned).or_else(|| words.next());
-                value.ok_or_else(|| format!("--{name} needs a value"))
-            };
-            let port = |text: String| text.parse::<u16>().map_err(|_| invalid("a port"));
-            match name {
+            let text = value.to_string_lossy().into_owned();
+            let port = || text.parse::<u16>().map_err(|_| invalid("a port"));
+            match name.as_str() {
                 "h" | "help" => return Ok(None),
-                "backup-restore-host-port" => sidecar = value()?,
-                "backup-restore-ca-cert-bundle-path" => ca = value()?,
-                "backup-restore-tls-enabled" => match attached.unwrap_or("true") {
-                    "1" | "t" | "T" | "true" | "TRUE" | "True" => use_tls = true,
-                    "0" | "f" | "F" | "false" | "FALSE" | "False" => use_tls = false,
-                    _ => return Err(invalid("true or false")),
-                },
-                "etcd-wrapper-port" => wrapper_port = Some(port(value()?)?),
-                "etcd-client-port" => _ = port(value()?)?,
-                "etcd-ready-timeout" if is_go_duration(&value()?) => {}
-                "etcd-ready-timeout" => return Err(invalid("a duration such as 1m30s")),
-                "etcd-server-name" | "etcd-client-cert-path" | "etcd-client-key-path" => {
-                    _ = value()?
+                "backup-restore-host-port" => sidecar = text,
+                "backup-restore-ca-cert-bundle-path" => ca = text,
+                "backup-restore-tls-enabled" => {
+                    use_tls = go_flags::boolean(value).ok_or_else(|| invalid("true or false"))?;
                 }
+                "etcd-wrapper-port" => wrapper_port = Some(port()?),
+                "etcd-client-port" => _ = port()?,
+                "etcd-ready-timeout" if is_go_duration(&text) => {}
+                "etcd-ready-timeout" => return Err(invalid("a duration such as 1m30s")),
+                "etcd-server-name" | "etcd-client-cert-path" | "etcd-client-key-path" => {}
                 _ => return Err(format!("unknown flag --{name}; see start-etcd --help")),
             }
         }
@@ -125,7 +117,7 @@ mod tests {
         for (line, expected) in [
             ("--backup-restore-host-port=http://a:1", "with no scheme"),
             ("--backup-restore-tls-enabled", "needs --backup-restore-ca-cert-bundle-path"),
-            ("--backup-restore-tls-enabled false", "unexpected argument false"),
+            ("--backup-restore-tls-enabled false", "argument 2 is not a flag"),
             ("--etcd-wrapper-port", "needs a value"),
             ("--etcd-ready-timeout=5", "a duration"),
             ("--listen=:1", "unknown flag --listen"),

@@ -1,6 +1,8 @@
 //! etcd's membership calls, each on a connection that was dialled with the credentials of the moment.
 
-use std::io;
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,13 +14,14 @@ use super::decide::{ETCDS_OWN, Entry, Refusal, View, classify};
 use crate::grpc::dial;
 use crate::http::Target;
 use crate::settings::Url;
-use crate::text::{error_chain, quoted};
-use crate::tls::{ClientTls, with_cure};
+use crate::text::{decode, quoted};
+use crate::tls::{ClientTls, explain};
 
 /// Longer than etcd's own 7 s, so that its answer says why.
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
 /// How long the other endpoints may take once one has answered.
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(1500);
+const PASSWORD_LIMIT: u64 = 64 << 10;
 const ALERT_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
@@ -55,7 +58,7 @@ pub struct CallError {
 
 impl From<io::Error> for CallError {
     fn from(error: io::Error) -> Self {
-        Self { refusal: Refusal::Other, text: with_cure(error_chain(&error)) }
+        Self { refusal: Refusal::Other, text: explain(&error) }
     }
 }
 
@@ -64,7 +67,7 @@ impl From<etcd_client::Error> for CallError {
         let etcd_client::Error::GRpcStatus(status) = error else {
             return io::Error::other(error).into();
         };
-        let cause = std::error::Error::source(&status).map(error_chain);
+        let cause = status.source().map(explain);
         let message = cause.as_deref().unwrap_or(status.message());
         let cure = match message.strip_prefix(ETCDS_OWN).unwrap_or_default() {
             "user name is empty" => "; auth is on, so give --etcd-user and --etcd-password-file",
@@ -77,7 +80,7 @@ impl From<etcd_client::Error> for CallError {
             "unhealthy cluster" => "; the voters must have been connected for 5 s",
             _ => "",
         };
-        Self { refusal: classify(message), text: with_cure(format!("{message}{cure}")) }
+        Self { refusal: classify(message), text: format!("{message}{cure}") }
     }
 }
 
@@ -174,9 +177,17 @@ pub async fn log_in(
 }
 
 pub fn read_password(file: &Path) -> io::Result<String> {
-    let text = std::fs::read_to_string(file)
-        .map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
+    let read = || -> Result<_, Box<dyn Error>> {
+        let mut bytes = Vec::new();
+        if File::open(file)?.take(PASSWORD_LIMIT + 1).read_to_end(&mut bytes)? as u64
+            > PASSWORD_LIMIT
+        {
+            return Err(format!("it is over {} KiB", PASSWORD_LIMIT >> 10).into());
+        }
+        let text = decode(&bytes).map_err(|why| format!("it {why}"))?;
+        Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+    };
+    read().map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))
 }
 
 async fn list(client: &mut ClusterClient, endpoint: Url) -> Result<View, CallError> {

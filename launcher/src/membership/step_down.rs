@@ -5,6 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use etcd_client::Client;
+use healthz::one_line;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
@@ -15,7 +16,6 @@ use crate::judge::Report;
 use crate::judge::observation::{Fellow, Observation, Role};
 use crate::observe::Etcd;
 use crate::observe::plan::Plan;
-use crate::text::one_line;
 use crate::{data, grpc};
 
 /// Well within the five minutes that a token lasts by default.
@@ -52,14 +52,14 @@ async fn stand_by(membership: &Membership, Etcd { plan, mut feed, .. }: Etcd) {
         // Once on any member, so that bad credentials show before they are needed.
         feed.until_report(|r| is_due(r) || (is_fit(r) && (leads(r) || !has_rehearsed))).await;
         if let Some(successor) = &feed.report().successor {
-            let (to, reason) = (one_line(&successor.name), "this leader has stopped applying");
+            let (to, reason) = (&*one_line(&successor.name), "this leader has stopped applying");
             match hand_over(prepared.take(), membership, &plan, successor).await {
                 Ok(()) => {
                     warn!(to, reason, "handed the leadership over");
                     feed.tell(Observation::HandedOver);
                 }
                 Err(error) => {
-                    warn!(to, error = one_line(&error.text), "cannot hand the leadership over")
+                    warn!(to, error = &*one_line(&error.text), "cannot hand the leadership over")
                 }
             }
             sleep(RETRY).await;

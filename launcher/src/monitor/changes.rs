@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
+use healthz::one_line;
 use tracing::{error, info, warn};
 
 use crate::judge::{Phase, Report, Verdict};
-use crate::text::one_line;
 
 /// A wait can change its reason with each try, or go round a few of them.
 const CLOSEST_REMINDERS: Duration = Duration::from_secs(30);
@@ -41,7 +41,8 @@ pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
     if !after.has_begun() {
         return;
     }
-    let (phase, reason, at_ms) = (new.phase, || one_line(&new.reason), after.at.as_millis() as u64);
+    let (phase, reason, at_ms) =
+        (new.phase, || one_line(&new.reason).into_owned(), after.at.as_millis() as u64);
     if after.promotions > before.promotions {
         info!(at_ms, "promoted to voter");
     }
@@ -55,7 +56,7 @@ pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
         info!(%phase, reason = reason(), at_ms, "still waiting");
     }
     for (check, state, reason) in after.changed_checks(before) {
-        info!(check, %state, reason = one_line(reason), at_ms, "check changed");
+        info!(check, %state, reason = &*one_line(reason), at_ms, "check changed");
     }
     for peer in new.peers.iter().flatten() {
         let was = old
@@ -66,7 +67,7 @@ pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
             .and_then(|known| known.state);
         // The first look at a peer is no news.
         if let Some(state) = peer.state.filter(|&state| was.is_some_and(|was| was != state)) {
-            info!(peer = one_line(&peer.name), %state, reason = one_line(&peer.reason), at_ms, "peer changed");
+            info!(peer = &*one_line(&peer.name), %state, reason = &*one_line(&peer.reason), at_ms, "peer changed");
         }
     }
     match Verdict::failed(&after.liveness) {
@@ -77,7 +78,7 @@ pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
     if old.ready != new.ready {
         match after.readiness.iter().find_map(|v| Some((v.check, v.failure.as_ref()?))) {
             None => info!(at_ms, "ready"),
-            Some((check, reason)) => warn!(check, reason = one_line(reason), at_ms, "not ready"),
+            Some((check, reason)) => warn!(check, reason = &*one_line(reason), at_ms, "not ready"),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Pacer;
 use super::reads::health;
-use super::run::Subject;
+use super::subject::Subject;
 use crate::http::Client;
 use crate::judge::observation::{Alarm, Observation};
 

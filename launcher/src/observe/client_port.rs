@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Backoff;
-use super::run::Subject;
 use super::scrape::costs_etcd_nothing;
+use super::subject::Subject;
 use crate::grpc;
 use crate::http::{Target, within};
 use crate::judge::observation::{Admission, Observation};

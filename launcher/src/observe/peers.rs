@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use self::look::Watcher;
 use super::reach::MEMBER_LIMIT;
-use super::run::Subject;
+use super::subject::Subject;
 use super::{Pacer, roster};
 use crate::data::{self, Identity, Listed};
 use crate::judge::observation::{Fellow, Fellows, Observation, Role};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::run::Subject;
+use super::subject::Subject;
 use super::{Pacer, roster};
 use crate::http::{Target, Unresolved};
 use crate::judge::observation::{Observation, PeerReach, Reach};

@@ -10,8 +10,8 @@ use hyper::StatusCode;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use self::rpc::RpcReader;
-use super::run::Subject;
 use super::scrape::costs_etcd_nothing;
+use super::subject::Subject;
 use super::{Backoff, Feed};
 use crate::grpc::is_refusal_of_reader;
 use crate::http::{Client, Page};

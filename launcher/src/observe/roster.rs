@@ -9,7 +9,7 @@ use std::time::Duration;
 use hyper::StatusCode;
 use tokio::time::timeout;
 
-use super::run::Subject;
+use super::subject::Subject;
 use super::{Backoff, Pacer, plan};
 use crate::data::Listed;
 use crate::http::{Client, Target};

@@ -9,13 +9,12 @@ use tokio::task::JoinSet;
 
 use super::plan::Plan;
 use super::procfs::Proc;
+use super::subject::Subject;
 use super::{
     Feed, alarms, client_port, peers, process, reach, reads, roster, scrape, sockets, storage,
     vitals,
 };
-use crate::http::Target;
 use crate::judge::observation::{Admission, Member, Observation};
-use crate::settings::Settings;
 
 pub struct Run {
     pub pid: Pid,
@@ -23,17 +22,6 @@ pub struct Run {
     pub feed: Feed,
     proc: Option<Proc>,
     observers: JoinSet<()>,
-}
-
-/// What the observers of an etcd with known settings share.
-pub struct Subject {
-    pub proc: Option<Proc>,
-    pub plan: Plan,
-    pub settings: Settings,
-    pub feed: Feed,
-    /// Peers' launchers are taken to have the same.
-    pub launcher_port: u16,
-    listener: OnceCell<Option<Target>>,
 }
 
 impl Run {
@@ -101,30 +89,6 @@ impl Run {
             Some(proc) => tokio::task::spawn_blocking(move || proc.runs()).await.unwrap_or(true),
             None => nix::sys::signal::kill(self.pid, None).is_ok(),
         }
-    }
-}
-
-impl Subject {
-    /// Where etcd's metrics and health pages are, once they can be asked for. None if nowhere.
-    pub async fn listener(&self) -> Option<&Target> {
-        let find = async || {
-            if let Some(proc) = self.proc.as_ref().filter(|_| self.plan.added.is_some()) {
-                match sockets::find_added(proc, &self.settings, &self.feed).await {
-                    Some(endpoint) => return Some(Target { endpoint, tls: None }),
-                    None => self.feed.warn(
-                        "listener",
-                        "the added metrics listener cannot be found, as etcd's descriptors under \
-                         /proc cannot be read; name an http:// URL in listen-metrics-urls"
-                            .to_owned(),
-                    ),
-                }
-            }
-            if self.plan.metrics.is_none() {
-                self.feed.clone().until_report(|report| report.serving).await;
-            }
-            self.plan.metrics.clone().or(self.plan.client_port.clone())
-        };
-        self.listener.get_or_init(find).await.as_ref()
     }
 }
 

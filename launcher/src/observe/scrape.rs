@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, interval_at, timeout};
 
 use super::metrics::Scanner;
-use super::run::Subject;
+use super::subject::Subject;
 use super::{Backoff, Feed, Pacer};
 use crate::http::{Client, Target};
 use crate::judge::observation::{Metrics, Observation};

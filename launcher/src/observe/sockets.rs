@@ -1,18 +1,11 @@
-//! etcd's listening sockets: which port it picked for the added one, and what becomes of them.
+//! etcd's listening sockets, and what becomes of them.
 
 mod diag;
 mod queues;
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
-
-use hyper::StatusCode;
 
 pub use self::queues::watch;
-use super::Feed;
-use super::procfs::Proc;
-use crate::http::{Client, Endpoint};
-use crate::judge::TICK;
 use crate::settings::{Settings, Url};
 
 /// Go listens on both families for a wildcard of either.
@@ -26,28 +19,6 @@ fn names(url: &Url, address: &SocketAddr) -> bool {
     !url.is_unix() && url.port() == Some(address.port()) && same_host
 }
 
-fn is_named(settings: &Settings, address: &SocketAddr) -> bool {
+pub fn is_named(settings: &Settings, address: &SocketAddr) -> bool {
     settings.listen_urls().any(|url| names(url, address))
-}
-
-/// It is etcd's listening socket that no setting names, and that has no `/version`. None if etcd
-/// serves and shows no socket at all.
-pub async fn find_added(proc: &Proc, settings: &Settings, feed: &Feed) -> Option<Endpoint> {
-    let mut pause = Duration::from_millis(20);
-    loop {
-        let (proc, serving) = (proc.clone(), feed.report().serving);
-        let listeners = tokio::task::spawn_blocking(move || proc.listeners()).await.ok()?;
-        if serving && listeners.is_empty() {
-            return None;
-        }
-        let candidate = |at: &SocketAddr| at.ip().is_loopback() && !is_named(settings, at);
-        for address in listeners.into_iter().filter(candidate) {
-            let page = Client::new(address.into()).get_within("/version", TICK * 4).await;
-            if page.is_ok_and(|page| page.status == StatusCode::NOT_FOUND) {
-                return Some(address.into());
-            }
-        }
-        tokio::time::sleep(pause).await;
-        pause = TICK.min(pause * 5 / 4);
-    }
 }

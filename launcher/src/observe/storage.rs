@@ -8,7 +8,7 @@ use std::sync::Arc;
 use nix::sys::stat::{major, minor};
 
 use super::procfs::parse;
-use super::run::Subject;
+use super::subject::Subject;
 use crate::judge::TICK;
 use crate::judge::observation::{Observation, Storage};
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use nix::sys::statvfs::statvfs;
 
-use super::run::Subject;
+use super::subject::Subject;
 use crate::data;
 use crate::judge::observation::{Certificate, Disk, Observation, Purpose, Vitals};
 use crate::settings::{Settings, TlsFiles, Url};

@@ -1,9 +1,11 @@
 //! Feeds a recording to a new judge.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::time::Duration;
 
 use serde::Deserialize;
+
+use encoding_rs_io::DecodeReaderBytes;
 
 use super::{FORMAT, Header, Line, VERSION};
 use crate::judge::observation::{Admission, Hint, Observation};
@@ -63,10 +65,11 @@ pub enum ReplayError {
 }
 
 /// Replays a recording to its end, or to where it is cut off.
-pub fn replay(mut recording: impl BufRead) -> Result<Replay, ReplayError> {
+pub fn replay(recording: impl Read) -> Result<Replay, ReplayError> {
+    let mut recording = BufReader::new(DecodeReaderBytes::new(recording));
     let mut line = Vec::new();
     recording.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line)?;
-    let header = read_header(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line))?;
+    let header = read_header(&line)?;
     let mut judge = Judge::new(Timeouts {
         stall: Duration::from_millis(header.stall_timeout_ms),
         disk_stall: Duration::from_millis(header.disk_stall_timeout_ms),

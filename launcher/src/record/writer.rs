@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use healthz::one_line;
 use serde_json::Value;
 
 use super::FORMAT;
-use crate::text::one_line;
 
 /// The name under which the launcher's binary is this process.
 pub const WRITER: &str = "recorder";

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
+use healthz::Health;
 use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -14,7 +15,7 @@ use crate::judge::{Phase, Report, Risk};
 
 type Labels = Vec<(&'static str, &'static str)>;
 
-pub fn page(report: &Report, dropped_lines: u64) -> String {
+pub fn page(report: &Report, health: &Health, dropped_lines: u64) -> String {
     let status = &report.status;
     let phases = Family::<Labels, Gauge>::default();
     let durations = Family::<Labels, Counter<f64, AtomicU64>>::default();
@@ -22,13 +23,6 @@ pub fn page(report: &Report, dropped_lines: u64) -> String {
         let labels = vec![("phase", name)];
         phases.get_or_create(&labels).set((phase == status.phase).into());
         durations.get_or_create(&labels).inc_by(report.time_in(phase).as_secs_f64());
-    }
-    let checks = Family::<Labels, Gauge>::default();
-    for (route, verdicts) in [("livez", &report.liveness[..]), ("readyz", &report.readiness[..])] {
-        for verdict in verdicts {
-            let labels = vec![("route", route), ("check", verdict.check)];
-            checks.get_or_create(&labels).set(verdict.failure.is_none().into());
-        }
     }
     let (risks, alarms) = (Family::<Labels, Gauge>::default(), Family::<Labels, Gauge>::default());
     for (risk, name) in Risk::ALL {
@@ -54,7 +48,7 @@ pub fn page(report: &Report, dropped_lines: u64) -> String {
     let mut registry = Registry::with_prefix("etcd_launcher");
     registry.register("live", "Whether /livez passes", flag(status.live));
     registry.register("ready", "Whether /readyz passes", flag(status.ready));
-    registry.register("check", "Whether the check passes", checks);
+    registry.register_collector(Box::new(health.collector()));
     registry.register("phase", "Whether the member is in the phase", phases);
     registry.register("phase_seconds", "Time spent in the phase", durations);
     registry.register("learner", "Whether the member is a learner", flag(learner));

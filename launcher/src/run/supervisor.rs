@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use healthz::one_line;
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use tokio::sync::watch;
@@ -19,7 +20,6 @@ use crate::monitor::Monitor;
 use crate::observe::procfs::Proc;
 use crate::observe::{Etcd, Markers};
 use crate::systemd::Systemd;
-use crate::text::one_line;
 use crate::{exit, sys};
 
 pub struct Supervisor {
@@ -256,7 +256,7 @@ impl Supervisor {
                 self.send(Signal::SIGCONT);
             }
             Action::DumpGoroutines => {
-                let reason = one_line(&stuck.unwrap_or_default());
+                let reason = &*one_line(stuck.as_deref().unwrap_or_default());
                 error!(reason, "ending etcd; its goroutines follow if it can still print them");
                 write_termination_log(&format!("etcd was ended as {reason}"));
                 // Queued first, so that a stopped etcd wakes into the dump and not past its stall.

@@ -8,7 +8,6 @@ use hyper::body::Incoming;
 use nix::sys::signal::Signal;
 
 use crate::observe::Feed;
-use crate::routes::Reply;
 use crate::settings::Invocation;
 use crate::tls::PortSecurity;
 
@@ -23,7 +22,7 @@ pub trait Supplier: Send + Sync {
     ) -> Pin<Box<dyn Future<Output = Invocation> + 'a>>;
 
     /// Answers a route of this mode's own.
-    fn respond(&self, request: &Request<Incoming>, peer: SocketAddr) -> Option<Reply>;
+    fn respond(&self, request: &Request<Incoming>, peer: SocketAddr) -> Option<healthz::Response>;
 
     /// etcd has shut down in good order, because the launcher got this signal.
     fn stopped_cleanly(&self, signal: Signal);

@@ -29,7 +29,7 @@ impl ConfigFile {
         if bytes.len() > MAX_BYTES {
             return Err(SettingsError::new(format!("is larger than {} MiB", MAX_BYTES >> 20)));
         }
-        let text = yaml::decode(bytes)?;
+        let text = crate::text::decode(bytes).map_err(SettingsError::new)?.into_owned();
         let yaml::Document { root, layout } = yaml::parse(&text)?;
         let entries = match root {
             Value::Object(entries) => entries,

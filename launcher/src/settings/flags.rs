@@ -1,11 +1,11 @@
-//! etcd's command line, in the syntax of Go's `flag` package, and its `ETCD_*` variables.
+//! etcd's command line, and its `ETCD_*` variables.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 use super::effective::{Lookup, Side};
+use super::go_flags::{self, Flag};
 use super::number::go_unsigned;
 use super::{Result, SettingsError, Url, printable};
 
@@ -76,10 +76,10 @@ pub fn runs_a_member(args: &[OsString]) -> bool {
         return false;
     }
     let mut prints_version = false;
-    for flag in (Scanner { args, next: 0 }).map_while(Result::ok) {
+    for flag in go_flags::scan(args, is_boolean).flatten() {
         match flag.name.as_str() {
             "h" | "help" => return false,
-            "version" => prints_version = go_boolean(flag.value) == Some(true),
+            "version" => prints_version = go_flags::boolean(flag.value) == Some(true),
             _ => {}
         }
     }
@@ -94,69 +94,6 @@ pub(super) fn variable_name(flag: &str) -> String {
     format!("ETCD_{}", flag.to_ascii_uppercase().replace('-', "_"))
 }
 
-fn go_boolean(value: &OsStr) -> Option<bool> {
-    match value.to_str()? {
-        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
-        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
-        _ => None,
-    }
-}
-
-struct Flag<'a> {
-    name: String,
-    value: &'a OsStr,
-    /// The one or two arguments that spell it.
-    position: Range<usize>,
-}
-
-struct Scanner<'a> {
-    args: &'a [OsString],
-    next: usize,
-}
-
-impl<'a> Scanner<'a> {
-    /// Errors give an argument's number, because its text may be a misplaced secret.
-    fn flag(&mut self, argument: &'a [u8]) -> Result<Flag<'a>> {
-        let start = self.next;
-        self.next += 1;
-        let fault = |index: usize, cause: &str| {
-            SettingsError::new(format!("etcd's argument {} {cause}", index + 1))
-        };
-        let body = match argument {
-            b"--" => return Err(fault(start + 1, "follows --, and etcd takes only flags")),
-            [b'-', b'-', b'-' | b'=', ..] | [b'-', b'=', ..] => {
-                return Err(fault(start, "has bad flag syntax"));
-            }
-            [b'-', b'-', body @ ..] | [b'-', body @ ..] if !body.is_empty() => body,
-            _ => return Err(fault(start, "is not a flag (a boolean takes a value only with =)")),
-        };
-        let mut parts = body.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-        let name = printable(parts.next().unwrap_or_default());
-        let value = match parts.next() {
-            Some(value) => value,
-            None if is_boolean(&name) => OsStr::new("true"),
-            None => {
-                let value = self.args.get(self.next);
-                self.next += 1;
-                value.ok_or_else(|| SettingsError::new(format!("--{name} needs a value")))?
-            }
-        };
-        Ok(Flag { name, value, position: start..self.next })
-    }
-}
-
-impl<'a> Iterator for Scanner<'a> {
-    type Item = Result<Flag<'a>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        match self.args.get(self.next..)? {
-            [] => None,
-            [last] if last == "--" => None,
-            [argument, ..] => Some(self.flag(argument.as_bytes())),
-        }
-    }
-}
-
 /// A parsed command line, with the environment that goes with it.
 pub(super) struct Flags<'a> {
     args: &'a [OsString],
@@ -166,7 +103,9 @@ pub(super) struct Flags<'a> {
 
 impl<'a> Flags<'a> {
     pub(super) fn parse(args: &'a [OsString], env: &'a [(OsString, OsString)]) -> Result<Self> {
-        Ok(Self { args, env, flags: Scanner { args, next: 0 }.collect::<Result<_>>()? })
+        let worded = |fault| SettingsError::new(format!("etcd's {fault}"));
+        let flags = go_flags::scan(args, is_boolean).map(|flag| flag.map_err(worded));
+        Ok(Self { args, env, flags: flags.collect::<Result<_>>()? })
     }
 
     /// Every value of a flag, in order.
@@ -263,7 +202,7 @@ impl Lookup for Flags<'_> {
     }
 
     fn boolean(&self, key: &str) -> Result<Option<bool>> {
-        self.last_parsed(key, "true or false", go_boolean)
+        self.last_parsed(key, "true or false", go_flags::boolean)
     }
 
     fn unsigned(&self, key: &str) -> Result<Option<u64>> {

@@ -40,22 +40,6 @@ pub(super) enum Layout {
     },
 }
 
-/// Decodes UTF-8, or UTF-16 after a byte order mark, and drops the mark.
-pub(super) fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => {
-            char::decode_utf16(pairs.iter().copied().map(unit)).map(|c| c.ok()).collect()
-        }
-        _ => None,
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    };
-    text.ok_or_else(|| SettingsError::new("is neither UTF-8 nor UTF-16 with a byte order mark"))
-}
-
 pub(super) fn parse(text: &str) -> Result<Document> {
     // etcd refuses most of these, and takes the rest for line breaks, which this parser does not.
     let is_odd = |c: char| {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::text::one_line;
+use healthz::one_line;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// How far ahead a live start keeps its deadline. A stuck one times out this much later.

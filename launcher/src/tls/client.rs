@@ -1,7 +1,7 @@
-//! Dials with TLS, and explains what goes wrong.
+//! Dials with TLS.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustls::ClientConfig;
@@ -11,71 +11,11 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
+use super::failure::explain;
 use super::verify::{Verifier, refusal_as_client};
 use super::{Identity, provider, read_certificates, unusable};
 use crate::settings::TlsFiles;
 use crate::text::{cause, reworded};
-
-const SYSTEM_BUNDLES: [&str; 3] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
-
-/// What to do about each failure, by a word in the TLS library's message.
-const CURES: [(&[&str], &str); 7] = [
-    (
-        &["not valid for name", "NotValidForName"],
-        "a common name alone is not enough: add this host to the server certificate's subject \
-         alternative names, or use a URL whose host it has",
-    ),
-    (
-        &["UnsupportedCertVersion"],
-        "the server's certificate is X.509 v1: reissue it with subject alternative names",
-    ),
-    (
-        &["UnknownIssuer", "CaUsedAsEndEntity", "BadSignature"],
-        "the server's certificate is not trusted: put its CA in the CA file (--etcd-cacert), or the \
-         certificate itself if it is self-signed; one that is marked as a CA must be there itself",
-    ),
-    (
-        &["HandshakeFailure", "UnsupportedSignatureAlgorithm"],
-        "the server may use auto-TLS, whose self-signed P-521 certificates cannot be verified: give \
-         the members RSA, P-256 or P-384 certificates from a CA",
-    ),
-    (
-        &["CertificateRequired", "BadCertificate", "UnknownCA"],
-        "the server refused our certificate: give --etcd-cert and --etcd-key one from the CA that \
-         it trusts, with the client-authentication usage",
-    ),
-    (&["expired", "not valid yet"], "renew the certificate, or check the clock"),
-    (&["InvalidContentType"], "the server does not speak TLS: use http:// in its URL"),
-];
-
-/// Adds the cure to the text of an error that TLS caused.
-pub fn with_cure(error: String) -> String {
-    let applies = |(signs, _): &&(&[&str], &str)| signs.iter().any(|sign| error.contains(sign));
-    match CURES.iter().find(applies) {
-        Some((_, cure)) if !error.contains(cure) => format!("{error}; {cure}"),
-        _ => error,
-    }
-}
-
-/// Whose certificate made a connection fail.
-pub enum Distrust {
-    OfTheirs,
-    OfOurs,
-}
-
-pub fn distrust(error: &io::Error) -> Option<Distrust> {
-    use rustls::AlertDescription::{
-        BadCertificate, CertificateExpired, CertificateRequired, UnknownCA,
-    };
-    match cause(error)? {
-        rustls::Error::InvalidCertificate(_) => Some(Distrust::OfTheirs),
-        rustls::Error::AlertReceived(
-            BadCertificate | CertificateExpired | CertificateRequired | UnknownCA,
-        ) => Some(Distrust::OfOurs),
-        _ => None,
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -168,9 +108,11 @@ impl ClientTls {
         if self.unverified {
             return Ok(Verifier::trusting_anyone());
         }
-        let system = || SYSTEM_BUNDLES.iter().map(Path::new).find(|path| path.exists());
-        let ca = self.ca.as_deref().or_else(system);
-        let ca = ca.ok_or_else(|| io::Error::other("there is no CA to verify the server by"))?;
+        let Some(ca) = &self.ca else {
+            let verifier = Verifier::trusting(rustls_native_certs::load_native_certs().certs);
+            return verifier
+                .ok_or_else(|| io::Error::other("there is no CA to verify the server by"));
+        };
         let verifier = Verifier::trusting(read_certificates(ca)?);
         verifier.ok_or_else(|| unusable(ca, "none of its certificates can be read"))
     }
@@ -199,6 +141,6 @@ impl Dialler {
     ) -> io::Result<TlsStream<S>> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let connected = self.0.connect(name, stream).await;
-        connected.map_err(|error| reworded(with_cure(format!("TLS failed: {error}")), error))
+        connected.map_err(|error| reworded(format!("TLS failed: {}", explain(&error)), error))
     }
 }

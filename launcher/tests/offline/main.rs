@@ -3,6 +3,7 @@
 mod forgery;
 mod invariants;
 mod model;
+mod quorum;
 mod recordings;
 mod rules;
 mod samples;

@@ -86,3 +86,13 @@ fn a_page_from_before_the_election_does_not_undo_ready() {
         }
     }
 }
+
+#[test]
+fn a_recording_that_windows_has_saved_gives_the_same_verdicts() {
+    let recording = read("apply-loop-dead-follower");
+    let saved = format!("\u{feff}{}", recording.replace('\n', "\r\n"));
+    let utf_16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [saved.as_bytes(), &utf_16] {
+        assert_eq!(replay(bytes).unwrap().changes, play(&recording).changes);
+    }
+}

@@ -84,7 +84,9 @@ fn no_password_reaches_a_log_a_route_or_a_recording() {
     wait_obstacle(joiner.option("etcd-password-file", &password).start(), "authentication failed");
     let mut shown = joiner.status().to_string();
 
-    fs::write(password, "secret").unwrap();
+    // As PowerShell saves it.
+    let saved: Vec<u8> = "\u{feff}secret\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(password, saved).unwrap();
     shown += &(joiner.wait_ready().status().to_string() + &joiner.wait_answer("/metrics", 200));
     shown += &(joiner.stop().stderr + &fs::read_to_string(joiner.recording()).unwrap());
     for mistake in ["--etcd-user=root:secret", "--join=http://root:secret@localhost:1"] {

@@ -15,7 +15,7 @@ use crate::http::{Client, Target, within};
 use crate::judge::observation::{Reach, Sighting, Testimony};
 use crate::observe::reach::of_error;
 use crate::observe::roster;
-use crate::observe::run::Subject;
+use crate::observe::subject::Subject;
 use crate::settings::Url;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(1);

@@ -12,7 +12,7 @@ use crate::judge::Needs;
 use crate::judge::observation::{Descriptors, Observation, Queue, Sockets};
 use crate::observe::Pacer;
 use crate::observe::procfs::{Proc, parse};
-use crate::observe::run::Subject;
+use crate::observe::subject::Subject;
 
 /// An ordinary answer is gone from its socket before the next look.
 const BACKED_UP_BYTES: u32 = 16 << 10;
