@@ -8,6 +8,7 @@
 # make soak            run three launchers under random faults; MINUTES=30 SEED=1
 # make fuzz            fuzz each parser; MINUTES=3 for each
 # make lint            check formatting, clippy and shellcheck
+# make check-crates    check the oldest Rust, healthz's features and package, and cargo-deny; needs micromamba
 # make static          build a static launcher; PROFILE=dev is quicker, wherever one is built
 # make image           build the container images; IMAGE_VERSION=3.5.33 for another etcd; ENGINE=docker
 # make deb             build the Debian package
@@ -39,7 +40,8 @@ IMAGE_TAGS := $(IMAGE_VERSION) $(IMAGE_VERSION)-0 $(if $(filter $(DEFAULT_IMAGE_
 BUILD_IMAGE = BUILDAH_FORMAT=docker $(ENGINE) build -f Containerfile --build-arg PROFILE=$(PROFILE) \
 	--build-arg ETCD_IMAGE=$(BASE_IMAGE) $(IMAGE_FLAGS)
 
-.PHONY: tools build static image deb run test test-busy test-heavy test-platforms scorecard bench soak fuzz lint
+.PHONY: tools build static image deb run test test-busy test-heavy test-platforms scorecard bench soak fuzz lint \
+	check-crates platforms
 
 tools:
 	@scripts/get-tools curl e2fsprogs iproute2 libfaketime mount nftables openssl strace tini util-linux
@@ -70,6 +72,7 @@ run: build $(TO_RUN)
 
 test: tools build $(TO_TEST)
 	cargo test --workspace
+	cargo test -p healthz --all-features
 	@failed=; for etcd in $(abspath $(TO_TEST)); do \
 		echo "The suite on $$etcd"; \
 		TEST_ETCD=$$etcd cargo test --workspace --test suite -- \
@@ -88,10 +91,12 @@ test-heavy: tools build $(NEWEST)
 	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test heavy -- --test-threads 2 $(SUITE_ARGS)
 
 # The root mostly downloads, so it is made while the launcher compiles.
-test-platforms: tools $(NEWEST)
+platforms:
 	PLAT=$(abspath $(TARGET)/plat) tests/platforms/scripts/make-root & \
 	scripts/build-static dev; built=$$?; wait $$! && exit $$built
-	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test platforms -- --test-threads 4 $(SUITE_ARGS)
+
+test-platforms: tools platforms $(NEWEST)
+	TEST_ETCD=$(abspath $(NEWEST)) cargo test --workspace --test platforms -- --test-threads 5 $(SUITE_ARGS)
 
 # The table is printed even if a test fails: a wrong verdict of the launcher belongs in it.
 scorecard: tools build $(NEWEST)
@@ -122,6 +127,9 @@ lint:
 	cargo clippy --workspace --all-features --all-targets -- -D warnings
 	cargo clippy --workspace --all-features --test '*' -- -D warnings
 	git grep --untracked -lE '^#!.*\b(ba)?sh\b' -- ':!*.md' ':!*.rs' | xargs shellcheck
+
+check-crates:
+	scripts/check-crates
 
 $(TARGET)/etcd/%/etcd:
 	scripts/get-etcd $* $(@D)

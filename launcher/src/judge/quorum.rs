@@ -41,8 +41,8 @@ impl Judge {
         let working: Vec<_> = facts.peers.voters().map(is_working).chain(own).collect();
         let count = |wanted| working.iter().filter(|&&works| works == wanted).count();
         let is_known = count(None) == 0 && voters.is_none_or(|voters| voters == working.len());
-        // Where a peer cannot be asked, its connection is all there is to go by.
-        let is_short = count(Some(false)) > 0 || (!is_known && reachable < voters);
+        // A lost connection shows sooner than a look, and also where a peer cannot be asked.
+        let is_short = count(Some(false)) > 0 || reachable < voters;
         // A stuck member's gauges are frozen, and say nothing of the present.
         let condition = match facts.has_quorum(now).filter(|_| !stuck) {
             Some(false) => Some(Condition::NoQuorum),

@@ -1,5 +1,7 @@
 //! Picks the few series that matter out of etcd's metrics page as it arrives, without keeping it.
 
+use std::io::BufRead;
+
 use crate::judge::observation::{Metrics, Peer};
 
 /// A longer line is none of ours, and is skipped.
@@ -19,8 +21,10 @@ pub struct Scanner {
 
 impl Scanner {
     /// Takes the next piece of the page, cut anywhere.
-    pub fn feed(&mut self, data: &[u8]) {
-        for piece in data.split_inclusive(|&byte| byte == b'\n') {
+    pub fn feed(&mut self, mut data: &[u8]) {
+        while !data.is_empty() {
+            let rest = data;
+            let piece = &rest[..data.skip_until(b'\n').unwrap_or_default()];
             let room = LINE_LIMIT.saturating_sub(self.line.len());
             self.line.extend_from_slice(&piece[..piece.len().min(room)]);
             if piece.ends_with(b"\n") {
@@ -38,7 +42,11 @@ impl Scanner {
 
     fn end_line(&mut self) {
         let line = std::mem::take(&mut self.line);
-        if line.len() < LINE_LIMIT
+        // Most of a page is gRPC's counters at zero.
+        let may_matter =
+            line.starts_with(b"etcd_") || (line.starts_with(b"grpc_") && !line.ends_with(b" 0\n"));
+        if may_matter
+            && line.len() < LINE_LIMIT
             && let Some(sample) = str::from_utf8(&line).ok().and_then(Sample::parse)
         {
             self.take(&sample);
