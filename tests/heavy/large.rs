@@ -110,15 +110,15 @@ fn defragmenting_is_live_and_unready_with_writes_queued_behind_it() {
 #[test]
 fn deleting_every_key_is_live() {
     let member = serving();
-    let busy = Busy::on(&member, &[]);
-    busy.wait_served();
+    // No readers: each that has queued up copies the delete's buffer, and together they exhaust the memory.
+    let _writes = [(); 4].map(|()| member.keep_writing(100));
     let start = Instant::now();
     let _delete = begin(&member, &["del", "--prefix", PREFIX]);
     // etcd gives up on the request long before it has applied it. A read waits for the end.
     let last = database::key(KEYS - 1);
     let read = || begin(&member, &["get", &last, "--keys-only"]);
     let mut reading = read();
-    member.expect_live_until("Busy: deleting 2 million keys at once", || {
+    member.expect_live_until("Deleting 2 million keys at once, under writes", || {
         if reading.is_running() {
             return false;
         }

@@ -101,10 +101,10 @@ impl Facts {
             Observation::Alarms(alarms) => self.store.alarms = alarms.iter().copied().collect(),
             Observation::Ready => (self.stage, self.ready_at) = (Stage::Serving, Some(now)),
             // The log counts only for an etcd that has no other way to say so.
-            Observation::Hint(Hint::Serving) => {
-                if self.member.as_ref().is_none_or(|member| !member.notifies) {
-                    (self.stage, self.ready_at) = (Stage::Serving, Some(now));
-                }
+            Observation::Hint(Hint::Serving)
+                if self.member.as_ref().is_none_or(|m| !m.notifies) =>
+            {
+                (self.stage, self.ready_at) = (Stage::Serving, Some(now));
             }
             Observation::Hint(Hint::RaftStarted) => self.stage = self.stage.max(Stage::RaftRuns),
             Observation::Hint(Hint::MembersChanged) => {

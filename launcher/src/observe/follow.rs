@@ -62,7 +62,8 @@ impl Follower {
                 () = sleep(pause), if !is_settled => pause = TICK.min(pause * 9 / 8),
             }
             // Before anything is told, so that it goes to the run that it is about.
-            if !is_settled && !(run.is_etcd && run.goes_on().await) {
+            let goes_on = is_settled || (run.is_etcd && run.goes_on().await);
+            if !goes_on {
                 if let Some((pid, plan)) = self.search(sent_ready).await {
                     run = self.turn_to(pid, Some(plan)).await;
                 } else if run.is_etcd {

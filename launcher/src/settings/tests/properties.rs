@@ -1,7 +1,6 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use healthz::one_line;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
