@@ -131,19 +131,24 @@ impl Cluster {
     pub fn start_writer(&self) {
         self.sh(&format!("setsid -f /write-keys {NAME} </dev/null >/written 2>/dev/null"))
             .success();
-        poll_until("a write", VERY_SLOWLY, || self.sh("test -s /written").ok());
+        poll_until("a write", VERY_SLOWLY, || self.sh("grep -qv starved /written").ok());
     }
 
     /// Of an acknowledged write, or of the quorum.
     #[track_caller]
     pub fn expect_no_loss(&self) {
         let written = self.sh("cat /written; echo $EPOCHREALTIME").success();
-        let times: Vec<f64> = written.lines().flat_map(str::parse).collect();
+        let times: Vec<f64> = written.split_whitespace().flat_map(str::parse).collect();
         let gap = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
-        eprintln!("{} writes; the longest time without one was {gap:.1} s", times.len() - 1);
+        let (starved, keys): (Vec<_>, Vec<_>) =
+            written.lines().rev().skip(1).partition(|line| line.starts_with("starved"));
+        let (writes, starved) = (keys.len(), starved.len());
+        eprintln!(
+            "{writes} writes, {starved} starved; the longest time without either was {gap:.1} s"
+        );
+        assert!(starved < writes, "the machine was too busy to show anything");
         let stored = self.etcdctl("get '' --from-key --keys-only");
-        let keys = written.lines().rev().skip(1);
-        let lost: Vec<_> = keys.filter(|key| !stored.contains(key)).collect();
+        let lost: Vec<_> = keys.into_iter().filter(|key| !stored.contains(key)).collect();
         assert!(
             lost.is_empty() && gap < LONGEST_GAP_SECONDS,
             "lost {lost:?}; no write for {gap} s"
