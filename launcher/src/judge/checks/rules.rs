@@ -64,12 +64,14 @@ pub fn raft(moment: &Moment<'_>) -> Finding {
 pub fn apply(moment: &Moment<'_>) -> Finding {
     let facts = moment.facts;
     let Some(page) = moment.page() else { return moment.without_page() };
-    if moment.is_new(facts.store.moved_at) {
+    // Under NOSPACE, writes are refused without the database, and so are "applied" while it is locked.
+    let is_blocked = facts.contact.local_read_is_blocked(moment.now);
+    if moment.is_new(if is_blocked { facts.store.committed_at } else { facts.store.moved_at }) {
         return Progress("entries are applied");
     }
     let evidence = if facts.store.stands {
         format!("{} committed entries wait, and etcd has applied none", page.backlog())
-    } else if facts.contact.local_read_is_blocked(moment.now) {
+    } else if is_blocked {
         "the database has answered no local read".to_owned()
     } else {
         return Progress("nothing waits for the database");

@@ -9,6 +9,8 @@ use crate::judge::observation::{Alarm, Metrics, ReadKind, ReadOutcome, Sockets, 
 pub struct Store {
     /// When it last applied an entry or finished a commit.
     pub moved_at: Option<Duration>,
+    /// When it last finished a commit.
+    pub committed_at: Option<Duration>,
     /// Two pages in a row have shown entries that wait, and no such move.
     pub stands: bool,
     pub files: Storage,
@@ -35,7 +37,9 @@ impl Store {
             self.moved_at = Some(now);
         }
         self.alarm_changes += u64::from(page.alarm_gauge != last.alarm_gauge);
-        self.commit_changes += u64::from(page.db_commits != last.db_commits);
+        if page.db_commits != last.db_commits {
+            (self.committed_at, self.commit_changes) = (Some(now), self.commit_changes + 1);
+        }
         if page.download_messages != last.download_messages {
             self.download_moved_at = Some(now);
         }
