@@ -16,7 +16,7 @@ use super::subject::Subject;
 use super::{Pacer, roster};
 use crate::data::{self, Identity, Listed};
 use crate::judge::observation::{Fellow, Fellows, Observation, Role};
-use crate::judge::status::PeerState;
+use crate::judge::status::{PeerState, Status};
 use crate::judge::{Needs, Report};
 use crate::settings::{TlsFiles, Url};
 use crate::tls::ClientTls;
@@ -29,7 +29,7 @@ const UNSETTLED: Duration = Duration::from_secs(1);
 const SOON: Duration = Duration::from_millis(500);
 
 pub(super) async fn watch(subject: Arc<Subject>) {
-    let (mut members, mut own) = (Vec::new(), None);
+    let (mut members, mut own, mut last_prompts) = (Vec::new(), None, 0);
     let (mut watchers, started) = (BTreeMap::new(), Instant::now());
     loop {
         let (began, prompts) = (Instant::now(), subject.feed.needs().peers.prompts);
@@ -55,7 +55,9 @@ pub(super) async fn watch(subject: Arc<Subject>) {
             }
             members = listed;
         }
-        let is_unsettled = members.iter().any(|member| member.name.is_empty());
+        // The log announces a change just before etcd makes it.
+        let was_prompted = std::mem::replace(&mut last_prompts, prompts) != prompts;
+        let is_unsettled = was_prompted || members.iter().any(|member| member.name.is_empty());
         let pause = match members.is_empty() && subject.feed.report().serving {
             true => ROUTINE.min(IN_DOUBT + started.elapsed() / 4),
             false if is_unsettled => UNSETTLED,
@@ -83,7 +85,8 @@ async fn next_listing(subject: &Subject, began: Instant, pause: Duration, prompt
     let mut feed = subject.feed.clone();
     let is_prompted = |needs: &Needs| needs.peers.prompts != prompts;
     let all_work = |report: &Report| {
-        let peers = report.status.peers.as_ref().filter(|_| report.status.ready);
+        let Status { ready, cluster, peers, .. } = &report.status;
+        let peers = peers.as_ref().filter(|_| *ready && cluster.failure_tolerance.is_some());
         peers.is_some_and(|all| all.iter().all(|peer| peer.state == Some(PeerState::Working)))
     };
     while timeout(pause, feed.until(is_prompted)).await.is_err() {

@@ -33,7 +33,8 @@ fn for_dns() {
         let cluster =
             format!("a={}", member.peer_url().replace(&member.ip().to_string(), "a.invalid"));
         expect_waiting(member.flag("initial-cluster", cluster), "Waiting for DNS", "loading");
-        member.wait_log("resolv");
+        // Anew, because etcd gives up after 30 s.
+        member.start().wait_log("resolv");
         expect_stuck_while_stopped(&member, "loading");
     });
 }
