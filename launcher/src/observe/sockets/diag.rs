@@ -20,6 +20,8 @@ const REQUEST: usize = HEADER + 56;
 pub struct Socket {
     /// Its own end.
     pub address: SocketAddr,
+    /// Tells it from any other, accepted or not.
+    pub cookie: u32,
     /// 0 for a connection that nobody has accepted.
     pub inode: u32,
     /// Bytes not read yet; for a listener, connections not accepted yet.
@@ -99,5 +101,5 @@ fn parse(body: &[u8], ipv6: bool) -> Option<Socket> {
         false => IpAddr::from(*body.get(8..)?.first_chunk::<4>()?),
     };
     let (received, unsent, inode) = (word(body, 56)?, word(body, 60)?, word(body, 68)?);
-    Some(Socket { address: (ip, port).into(), inode, received, unsent })
+    Some(Socket { address: (ip, port).into(), cookie: word(body, 44)?, inode, received, unsent })
 }

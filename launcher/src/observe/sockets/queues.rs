@@ -56,8 +56,16 @@ struct Watcher {
     diag: io::Result<Diag>,
     known: Vec<Socket>,
     first_limit: Option<u64>,
-    /// For each listener: its accepted connections at the last close look, and how many were new so far.
-    accepted: BTreeMap<SocketAddr, (BTreeSet<u32>, u64)>,
+    looks: BTreeMap<SocketAddr, Look>,
+}
+
+/// A listener's connections at the last close look.
+#[derive(Default)]
+struct Look {
+    open: BTreeSet<u32>,
+    queued: BTreeSet<u32>,
+    /// Grows with each that is new among the first, or gone from the second.
+    accepted: u64,
 }
 
 impl Watcher {
@@ -72,7 +80,7 @@ impl Watcher {
         };
         let known = all.flatten().flatten().filter(is_etcds).collect();
         let first_limit = subject.proc.as_ref().and_then(Proc::descriptor_limit);
-        Self { subject, diag, known, first_limit, accepted: BTreeMap::new() }
+        Self { subject, diag, known, first_limit, looks: BTreeMap::new() }
     }
 
     fn list(&self, list: fn(&Diag, bool) -> io::Result<Vec<Socket>>) -> io::Result<Vec<Socket>> {
@@ -101,19 +109,20 @@ impl Watcher {
             return Sockets { unseen: true, descriptors: self.descriptors(), ..seen };
         };
         for listener in waiting {
-            // Under a flood the queue stays full, and only new inodes show that it moves.
-            let own = connections.iter().filter(|c| listener.took(c) && c.inode != 0);
-            let now: BTreeSet<_> = own.map(|connection| connection.inode).collect();
+            // Under a flood the queue stays full, and a short connection is gone before the next look.
+            let cookies = |is_accepted| -> BTreeSet<_> {
+                let own = connections
+                    .iter()
+                    .filter(|c| listener.took(c) && (c.inode != 0) == is_accepted);
+                own.map(|connection| connection.cookie).collect()
+            };
+            let (open, queued) = (cookies(true), cookies(false));
             let (for_clients, address) = (self.is_for_clients(listener), listener.address);
-            let (before, accepted) = self.accepted.entry(address).or_default();
-            *accepted += now.difference(before).count() as u64;
-            *before = now;
-            seen.queues.push(Queue {
-                address,
-                for_clients,
-                waiting: listener.received,
-                accepted: *accepted,
-            });
+            let last = self.looks.entry(address).or_default();
+            let moved = open.difference(&last.open).chain(last.queued.difference(&queued));
+            let accepted = last.accepted + moved.count() as u64;
+            *last = Look { open, queued, accepted };
+            seen.queues.push(Queue { address, for_clients, waiting: listener.received, accepted });
         }
         let clients_of =
             |l: &Socket| connections.iter().filter(|c| l.took(c) && c.inode != 0).count() as u64;
