@@ -35,7 +35,7 @@ pub use self::risks::{Risk, risks};
 use self::run::Run;
 use self::status::{Etcd, MemberStatus, Status, seconds};
 
-/// How often the process is sampled.
+/// How often the process is sampled while anything is in doubt.
 pub const TICK: Duration = Duration::from_millis(500);
 /// How often in one tick all of etcd's threads must be seen asleep for it to count as idle. One look
 /// is not atomic, and proves nothing.

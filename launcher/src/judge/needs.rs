@@ -94,7 +94,7 @@ impl Judge {
         };
         let listeners = match facts.ports.latest.queues[..] {
             _ if lately(prompts.stop_at) => AT_ONCE,
-            [] => Duration::from_secs(1),
+            [] => Duration::from_secs(if healthy { 2 } else { 1 }),
             _ => IN_DOUBT,
         };
         let may_download = facts.gauge(|m| m.downloads > 0) || facts.contact.is_silent(self.now);

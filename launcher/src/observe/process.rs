@@ -1,4 +1,4 @@
-//! Samples etcd's process twice a second. Each sample is the judge's tick.
+//! Samples etcd's process twice a second, or once while reads succeed. Each sample is the judge's tick.
 
 mod idleness;
 
@@ -40,11 +40,14 @@ pub async fn watch(proc: Option<Proc>, feed: Feed) {
             if wanted.is_closed() {
                 return;
             }
+            // Half of an idle launcher's CPU goes into waking up.
+            let is_calm = sample.as_ref().is_some_and(|sample| sample.threads.is_none());
             if let Some(threads) = sample.as_mut().and_then(|sample| sample.threads.as_mut()) {
                 threads.asleep = asleep;
             }
             feed.tell(Observation::Tick(sample));
-            let next = Instant::now() + TICK;
+            let next =
+                Instant::now() + if is_calm && !feed.needs().threads { TICK * 2 } else { TICK };
             let watched = sampler.as_ref().filter(|_| feed.needs().idleness);
             asleep = watched.map(|sampler| idleness::count_asleep(&sampler.proc, next));
             thread::sleep(next.saturating_duration_since(Instant::now()));
