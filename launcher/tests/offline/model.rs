@@ -45,6 +45,8 @@ pub enum Condition {
     Mute,
     RaftDead,
     ApplyDead,
+    /// Writes are refused, which counts as applying them. Every read hangs, from the next one on.
+    LockedUnderNospace,
     SyncHeld,
     DefragmentationOnFrozenDisk,
     DefragmentationBehindStoppedDownload,
@@ -160,28 +162,33 @@ impl Model {
         } else if needs.metrics.every == Some(TICK) {
             self.show(Observation::Metrics(Box::new(self.page.clone())));
         }
-        match needs.read {
-            Some(kind)
-                if matches!(condition, Healthy | PortFull | PortFlooded | AcceptLoopDead)
-                    && tick.is_multiple_of(2) =>
-            {
-                let linearizable = kind == ReadKind::Linearizable;
-                let outcome =
-                    ReadOutcome::Answered { linearizable, serializable: true, intact: Some(true) };
-                self.show(Observation::Read(kind, outcome));
+        if let Some(kind) = needs.read {
+            self.read(kind, condition, tick);
+        }
+    }
+
+    fn read(&mut self, kind: ReadKind, condition: Condition, tick: u32) {
+        use Condition::*;
+        use ReadKind::{Linearizable, Serializable};
+        let answered = |kind| {
+            let linearizable = kind == Linearizable;
+            let outcome =
+                ReadOutcome::Answered { linearizable, serializable: true, intact: Some(true) };
+            Observation::Read(kind, outcome)
+        };
+        let timed_out = |kind| Observation::Read(kind, ReadOutcome::TimedOut);
+        match condition {
+            Healthy | PortFull | PortFlooded | AcceptLoopDead if tick.is_multiple_of(2) => {
+                self.show(answered(kind))
             }
-            Some(kind @ ReadKind::Serializable)
-                if matches!(condition, PeersKilled | LongElection) =>
-            {
-                let outcome = ReadOutcome::Answered {
-                    linearizable: false,
-                    serializable: true,
-                    intact: Some(true),
-                };
-                self.show(Observation::Read(kind, outcome));
-            }
-            Some(kind) if tick.is_multiple_of(4) => {
-                self.show(Observation::Read(kind, ReadOutcome::TimedOut))
+            PeersKilled | LongElection if kind == Serializable => self.show(answered(kind)),
+            LockedUnderNospace if tick % 8 == 6 => self.show(timed_out(Linearizable)),
+            LockedUnderNospace if tick % 8 == 2 && tick > 2 => self.show(timed_out(Serializable)),
+            LockedUnderNospace => {}
+            Stopped | Mute | Throttled if tick.is_multiple_of(4) => self.show(timed_out(kind)),
+            _ if tick.is_multiple_of(4) => {
+                self.show(timed_out(kind));
+                self.show(answered(Serializable));
             }
             _ => {}
         }
@@ -229,6 +236,10 @@ impl Model {
             SlowApply(ticks) => {
                 page.committed += 1;
                 page.applied += u64::from(tick % ticks == 1);
+            }
+            LockedUnderNospace => {
+                page.committed += 1;
+                page.applied = page.committed;
             }
             HugeDelete | HugeDeleteUnderCpuQuota | HugeDeleteOnSlowDisk | ApplyDead => {
                 page.committed += 1

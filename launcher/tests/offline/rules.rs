@@ -9,11 +9,12 @@ use etcd_launcher::judge::status::CheckState;
 
 use crate::model::{Clients, Condition, Model, TIMEOUTS};
 
-pub const STALLS: [(Condition, &str, Duration); 8] = [
+pub const STALLS: [(Condition, &str, Duration); 9] = [
     (Condition::Stopped, "process", TIMEOUTS.stall),
     (Condition::Mute, "responsive", TIMEOUTS.stall),
     (Condition::RaftDead, "raft", TIMEOUTS.stall),
     (Condition::ApplyDead, "apply", TIMEOUTS.stall),
+    (Condition::LockedUnderNospace, "apply", TIMEOUTS.stall),
     (Condition::SyncHeld, "disk", TIMEOUTS.disk_stall),
     (Condition::DefragmentationOnFrozenDisk, "disk", TIMEOUTS.disk_stall),
     (Condition::DefragmentationBehindStoppedDownload, "defragmentation", TIMEOUTS.stall),

@@ -64,19 +64,23 @@ pub fn raft(moment: &Moment<'_>) -> Finding {
 pub fn apply(moment: &Moment<'_>) -> Finding {
     let facts = moment.facts;
     let Some(page) = moment.page() else { return moment.without_page() };
+    let (contact, store) = (&facts.contact, &facts.store);
+    let is_blocked = contact.local_read_is_blocked(moment.now);
+    let may_be_blocked = is_blocked || contact.local_read_is_overdue(moment.now);
     // Under NOSPACE, writes are refused without the database, and so are "applied" while it is locked.
-    let is_blocked = facts.contact.local_read_is_blocked(moment.now);
-    if moment.is_new(if is_blocked { facts.store.committed_at } else { facts.store.moved_at }) {
+    if moment.is_new(if may_be_blocked { store.committed_at } else { store.moved_at }) {
         return Progress("entries are applied");
     }
-    let evidence = if facts.store.stands {
-        format!("{} committed entries wait, and etcd has applied none", page.backlog())
+    let stall = if store.stands {
+        Stalled(format!("{} committed entries wait, and etcd has applied none", page.backlog()))
     } else if is_blocked {
-        "the database has answered no local read".to_owned()
+        Stalled("the database has answered no local read".to_owned())
+    } else if may_be_blocked {
+        Unproven("a local read is waiting")
     } else {
         return Progress("nothing waits for the database");
     };
-    moment.unless(&[STORE_HELD, BUSY], Stalled(evidence))
+    moment.unless(&[STORE_HELD, BUSY], stall)
 }
 
 pub fn disk(moment: &Moment<'_>) -> Finding {

@@ -15,6 +15,8 @@ const SILENCE_LIFETIME: Duration = Duration::from_millis(1500);
 const READ_LIFETIME: Duration = Duration::from_secs(5);
 /// A read is given up after this long. Two proofs further apart enclose a wait.
 const LONGEST_READ: Duration = Duration::from_secs(2);
+/// A database that nothing holds has answered by then.
+const PROMPT_READ: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Listener {
@@ -118,6 +120,14 @@ impl Contact {
 
     pub fn local_read_is_blocked(&self, now: Duration) -> bool {
         within(self.local_read_ended(LocalRead::Blocked), READ_LIFETIME, now)
+    }
+
+    /// A local read follows at once on a linearizable one that has timed out, and has yet to end.
+    pub fn local_read_is_overdue(&self, now: Duration) -> bool {
+        let is_under_way = self.read_timed_out && self.local_read.map(|(at, _)| at) < self.read_at;
+        is_under_way
+            && !within(self.read_at, PROMPT_READ, now)
+            && within(self.read_at, LONGEST_READ + PROMPT_READ, now)
     }
 
     pub fn page_at(&self) -> Option<Duration> {
