@@ -44,7 +44,7 @@ impl Clock {
             }
             Finding::Excused(_) => self.start_over(),
             Finding::Unproven(_) => {
-                self.stalled = TIME_TO_PROVE.min(self.stalled + observed);
+                self.stalled = TIME_TO_PROVE.min(self.stalled + self.working + observed);
                 (self.working, self.verdict) = (Duration::ZERO, None);
             }
             Finding::Stalled(evidence) => {
