@@ -129,6 +129,7 @@ impl Cluster {
     }
 
     pub fn start_writer(&self) {
+        self.sh("ls /var/lib/cni/networks/pods/10.*").success();
         self.sh(&format!("setsid -f /write-keys {NAME} </dev/null >/written 2>/dev/null"))
             .success();
         poll_until("a write", VERY_SLOWLY, || self.sh("grep -qv starved /written").ok());
@@ -139,12 +140,14 @@ impl Cluster {
     pub fn expect_no_loss(&self) {
         let written = self.sh("cat /written; echo $EPOCHREALTIME").success();
         let times: Vec<f64> = written.split_whitespace().flat_map(str::parse).collect();
-        let gap = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+        let gaps = times.windows(2).map(|pair| (pair[1] - pair[0], pair[0]));
+        let (gap, began) = gaps.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a write");
+        let began = self.sh(&format!("date -ud @{began} +%T")).success();
         let (starved, keys): (Vec<_>, Vec<_>) =
             written.lines().rev().skip(1).partition(|line| line.starts_with("starved"));
         let (writes, starved) = (keys.len(), starved.len());
         eprintln!(
-            "{writes} writes, {starved} starved; the longest time without either was {gap:.1} s"
+            "{writes} writes, {starved} starved; the longest time without either was {gap:.1} s, from {began}"
         );
         assert!(starved < writes, "the machine was too busy to show anything");
         let stored = self.etcdctl("get '' --from-key --keys-only");
@@ -159,7 +162,7 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let logs = "kubectl logs -l app.kubernetes.io/name=etcd --prefix --tail=400 | grep '\"message\"' | cut -c-500";
+            let logs = "kubectl logs -l app.kubernetes.io/name=etcd --prefix --tail=-1 | grep '\"message\"' | cut -c-500";
             eprintln!("{}", self.sh(&format!("kubectl get pods -o wide; {logs}")).stdout);
         }
     }
