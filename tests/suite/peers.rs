@@ -2,6 +2,7 @@
 
 mod impostors;
 
+use std::fs;
 use std::time::{Duration, Instant};
 
 use etcd_launcher_tests::*;
@@ -95,6 +96,38 @@ fn a_host_that_is_cut_off_is_missed() {
         drop_packets(None);
         cluster.wait_whole();
     });
+}
+
+#[test]
+fn a_leader_may_not_leave_followers_that_cannot_reach_each_other() {
+    let authorities = [(); 3].map(|()| Certificates::authority());
+    let mut cluster = Cluster::with_mutual_tls(3);
+    let trust = |member: &mut Member, trusted: &[usize]| {
+        let file = member.work_dir().with_file_name("peers.crt");
+        let read = |&index: &usize| fs::read_to_string(authorities[index].ca()).unwrap();
+        fs::write(&file, trusted.iter().map(read).collect::<String>()).unwrap();
+        member.flag("peer-trusted-ca-file", file.display());
+    };
+    for (index, trusted) in [&[0, 1, 2][..], &[0, 1], &[0, 2]].into_iter().enumerate() {
+        let member = &mut cluster[index];
+        let (cert, key) = authorities[index].issue(member.name(), member.ip());
+        trust(member.flag("peer-cert-file", cert).flag("peer-key-file", key), trusted);
+        // So that the first one leads.
+        member.flag("initial-election-tick-advance", false);
+        member.flag("election-timeout", if index == 0 { 1000 } else { 30_000 });
+    }
+    cluster.start().wait_whole();
+    let answer = cluster[0].safe_to_stop(NOW);
+    let expected = "not safe to stop: 2 of the other 2 voters work, and the quorum is 2; \
+        b and c are not connected to each other\n";
+    assert_eq!((answer.code, answer.stdout.as_str()), (1, expected));
+    cluster[1].safe_to_stop(PATIENCE / 2).success();
+
+    for index in [1, 2] {
+        trust(cluster[index].kill(), &[0, 1, 2]);
+        cluster[index].start().wait_ready();
+    }
+    cluster[0].safe_to_stop(PATIENCE / 2).success();
 }
 
 #[test]

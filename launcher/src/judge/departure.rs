@@ -53,12 +53,32 @@ pub fn departure(status: &Status, question_age: Duration) -> Departure {
         Some(state) => format!("; {} is {state}: {}", peer.name, peer.reason),
         None => format!("; {} is in doubt: {}", peer.name, peer.reason),
     };
-    let reason = count + &missing.iter().map(why).collect::<String>();
-    if working.len() >= quorum {
+    let reason = count + &missing.iter().map(why).collect::<String>() + &missing_links(&working);
+    if working.iter().any(|peer| could_lead(peer, &working, quorum)) {
         Departure::Safe(reason)
     } else if missing.iter().all(|peer| is_new(peer)) {
         Departure::Unsafe(reason)
     } else {
         Departure::Unproven(reason)
     }
+}
+
+/// Voters can each work through this member, as their leader, and be cut off from one another.
+fn could_lead(peer: &PeerStatus, working: &[&PeerStatus], quorum: usize) -> bool {
+    working.iter().filter(|other| !are_apart(peer, other)).count() >= quorum
+}
+
+fn are_apart(a: &PeerStatus, b: &PeerStatus) -> bool {
+    let lacks =
+        |a: &PeerStatus, b: &PeerStatus| a.unconnected.iter().flatten().any(|id| *id == b.id);
+    a.id != b.id && (lacks(a, b) || lacks(b, a))
+}
+
+fn missing_links(working: &[&PeerStatus]) -> String {
+    let pairs =
+        working.iter().enumerate().flat_map(|(n, a)| working[..n].iter().map(move |b| (b, a)));
+    let apart = pairs.filter(|(a, b)| are_apart(a, b));
+    apart
+        .map(|(a, b)| format!("; {} and {} are not connected to each other", a.name, b.name))
+        .collect()
 }

@@ -217,6 +217,13 @@ impl Facts {
         Some((roster.voters.len(), reachable.count()))
     }
 
+    /// The other voters to which etcd has no connection.
+    pub fn unconnected_voters(&self) -> Option<Vec<u64>> {
+        let links = &self.metrics()?.peers;
+        let ids = self.peers.own_role.map(|_| self.peers.voters().map(|peer| peer.member.id))?;
+        Some(ids.filter(|id| !links.get(id).is_some_and(|link| link.connected)).collect())
+    }
+
     /// Whether the cluster has a quorum, as this member sees it.
     pub fn has_quorum(&self, now: Duration) -> Option<bool> {
         if self.contact.proven(now) {

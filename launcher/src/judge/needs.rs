@@ -12,7 +12,7 @@ const AT_ONCE: Duration = Duration::from_millis(200);
 const IN_DOUBT: Duration = Duration::from_millis(500);
 const WITHOUT_READYZ: Duration = Duration::from_secs(1);
 /// These two keep an alarm from being more than 5 s late.
-const ALARM_PAGES: Duration = Duration::from_secs(3);
+const WATCHED_PAGES: Duration = Duration::from_secs(3);
 const ALARMS: Duration = Duration::from_secs(4);
 const REACH: Duration = Duration::from_secs(3);
 /// So that `safe-to-stop` has new evidence within 5 s.
@@ -72,7 +72,9 @@ impl Judge {
         let routine = if facts.log_heard { WITH_LOG } else { WITHOUT_LOG };
         let (alarms, watches_pages) = self.alarm_watch();
         let metrics = if healthy && facts.metrics().is_some() && !facts.contact.legacy {
-            if watches_pages { ALARM_PAGES } else { routine }
+            // etcd logs a new connection before it shows it, and `safe-to-stop` may be waiting for it.
+            let lacks_a_voter = facts.unconnected_voters().is_some_and(|ids| !ids.is_empty());
+            if watches_pages || lacks_a_voter { WATCHED_PAGES } else { routine }
         } else if facts.contact.legacy
             && self.phase() == Phase::Serving
             && !loop_waits

@@ -16,6 +16,10 @@ pub(super) fn obstacle(readiness: &[Verdict]) -> Option<&String> {
     NEEDED_TO_WORK.into_iter().find_map(failure)
 }
 
+fn in_hexadecimal(ids: &[u64]) -> Vec<String> {
+    ids.iter().map(|id| format!("{id:x}")).collect()
+}
+
 impl Judge {
     pub(super) fn peers(&self) -> Option<Vec<PeerStatus>> {
         let status = |peer: &Peer| {
@@ -27,6 +31,7 @@ impl Judge {
                 state,
                 reason: reason.to_owned(),
                 seconds: peer.at.map(|at| seconds(self.now - at)),
+                unconnected: peer.unconnected.as_deref().map(in_hexadecimal),
             }
         };
         let peers = &self.run.facts.peers;
@@ -69,6 +74,7 @@ impl Judge {
                 .filter(|_| !contact.legacy)
                 .map(|_| age(contact.proof_began_at)),
             steady_ms: contact.proven_at.map(|_| age(contact.steady_since)),
+            unconnected: facts.unconnected_voters().as_deref().map(in_hexadecimal),
             joins_as: self.run.joins_as.clone(),
             handed_over_ms: facts.peers.handed_over_at.map(age),
         }

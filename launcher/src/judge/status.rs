@@ -131,6 +131,8 @@ pub struct PeerStatus {
     pub reason: String,
     /// The age of the evidence.
     pub seconds: Option<f64>,
+    /// The IDs of the voters to which it has no connection, as its launcher says.
+    pub unconnected: Option<Vec<String>>,
 }
 
 /// Whether a peer works.

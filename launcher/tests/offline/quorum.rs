@@ -69,3 +69,26 @@ fn a_peer_that_is_not_seen_again_stops_counting() {
     model.live_through(Condition::Healthy, 18);
     assert_eq!(tolerance(&model), Some(0));
 }
+
+#[test]
+fn one_of_those_who_stay_must_be_connected_to_a_quorum_of_them() {
+    // For each voter from 2 on, those to whom it has no connection.
+    let cases: [(&[&[u64]], bool); 6] = [
+        (&[&[], &[]], true),
+        (&[&[1], &[1]], true),
+        (&[&[3], &[]], false),
+        (&[&[3, 4, 5], &[], &[], &[]], true),
+        (&[&[4, 5], &[4, 5], &[], &[]], false),
+        (&[&[4, 5], &[5], &[], &[]], true),
+    ];
+    for (lacks, expected) in cases {
+        let mut model = among(lacks.len() as u64 + 1);
+        for (id, others) in (2..).zip(lacks) {
+            let unconnected = Some(others.iter().map(u64::to_string).collect());
+            let told = Testimony { read_ms: Some(0), unconnected, ..Testimony::default() };
+            model.show(Observation::Sighting(id, Sighting::Testified(told)));
+        }
+        let answer = departure(&model.judge.report().status, Duration::from_secs(1));
+        assert_eq!(matches!(answer, Departure::Safe(_)), expected, "{lacks:?}: {answer:?}");
+    }
+}

@@ -24,6 +24,8 @@ pub struct Peer {
     evidence: Evidence,
     /// The time of that evidence.
     pub at: Option<Duration>,
+    /// The voters to which it has no connection, if its launcher has said so.
+    pub unconnected: Option<Vec<u64>>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,11 +39,9 @@ impl Peers {
     pub fn learn_members(&mut self, fellows: &Fellows) {
         let peer = |member: &Fellow| {
             let known = self.all.iter().find(|known| known.member.id == member.id);
-            let (evidence, at) = known.map_or_else(
-                || (Evidence::Missing("it has not been asked yet".to_owned()), None),
-                |known| (known.evidence.clone(), known.at),
-            );
-            Peer { member: member.clone(), evidence, at }
+            let evidence = Evidence::Missing("it has not been asked yet".to_owned());
+            let new = Peer { member: member.clone(), evidence, at: None, unconnected: None };
+            known.map_or(new, |known| Peer { member: member.clone(), ..known.clone() })
         };
         self.all = fellows.members.iter().map(peer).collect();
         self.own_role = Some(fellows.own_role);
@@ -64,8 +64,11 @@ impl Peers {
                 (Evidence::Reads { steady_since }, at)
             }
         };
-        (peer.evidence, peer.at) = (evidence, Some(at));
+        (peer.evidence, peer.at, peer.unconnected) = (evidence, Some(at), None);
         if let Sighting::Testified(testimony) = sighting {
+            let id = |hex: &String| u64::from_str_radix(hex, 16).ok();
+            peer.unconnected =
+                testimony.unconnected.as_ref().map(|ids| ids.iter().filter_map(id).collect());
             self.handed_over_at = self.handed_over_at.max(testimony.handed_over_ms.and_then(ago));
         }
     }

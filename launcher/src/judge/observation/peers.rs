@@ -53,6 +53,8 @@ pub struct Testimony {
     pub steady_ms: Option<u64>,
     /// When it last handed the leadership over.
     pub handed_over_ms: Option<u64>,
+    /// The IDs of the voters to which its etcd has no connection.
+    pub unconnected: Option<Vec<String>>,
     /// Its name, while it has no data and waits to join.
     pub joins_as: Option<String>,
 }

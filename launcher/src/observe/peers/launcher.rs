@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::http::{Client, Endpoint, within};
 use crate::judge::observation::Testimony;
+use crate::observe::reach::MEMBER_LIMIT;
 use crate::settings::Url;
 use crate::tls::ClientTls;
 
@@ -35,6 +36,7 @@ impl Launcher {
         Ok(serde_json::from_slice(&body).ok().map(|told: Testimony| Testimony {
             obstacle: told.obstacle.map(|why| why.chars().take(REASON_LIMIT).collect()),
             read_ms: told.read_ms.map(|age| age.saturating_add(began.elapsed().as_millis() as u64)),
+            unconnected: told.unconnected.filter(|ids| ids.len() <= MEMBER_LIMIT),
             ..told
         }))
     }
