@@ -36,6 +36,8 @@ fn serve(listener: &TcpListener) {
             }
             let mut stream = &streams[&key];
             if !matches!(stream.read(&mut request), Ok(1..)) || stream.write_all(ANSWER).is_err() {
+                // Closing is not enough while a child that is being spawned holds a copy.
+                epoll.delete(stream).unwrap();
                 streams.remove(&key);
             }
         }
