@@ -183,6 +183,7 @@ impl Judge {
             stuck,
             notable: self.run.shown.states.clone(),
             stopping: facts.ports.closed_at.or(facts.removed_at).is_some(),
+            read_due_at: self.run.facts.contact.proof_lapses_at(),
             at_rest: self.run.checks.at_rest(),
             loaded: facts.loaded(),
             serving: facts.serving() && !facts.seems_removed(now),

@@ -45,7 +45,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(timeouts: Timeouts) -> Self {
-        let (judge, health) = (Judge::new(timeouts), Health::new());
+        let (judge, health, origin) = (Judge::new(timeouts), Health::new(), Instant::now());
         let (sender, observations) = mpsc::unbounded_channel();
         let (needs, watched_needs) = watch::channel(judge.needs());
         let (report, watched_report) = watch::channel(Arc::new(judge.report()));
@@ -53,8 +53,8 @@ impl Monitor {
             liveness: LIVENESS_CHECKS.map(|name| health.livez().check(name)),
             readiness: READINESS_CHECKS
                 .map(|n| health.readyz().expiring_check(n, READINESS_LIFETIME)),
-            uptime: Uptime(Instant::now()),
-            feed: Feed::new(sender, watched_needs, watched_report),
+            uptime: Uptime(origin),
+            feed: Feed::new(sender, watched_needs, watched_report, origin),
             recorder: None,
             wait: changes::Wait::default(),
             judge,

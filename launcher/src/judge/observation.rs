@@ -33,7 +33,8 @@ pub enum Observation {
     },
     /// The process is etcd, with these settings.
     Configured(Member),
-    /// Half a second has passed, or a whole one while reads succeed. There is no sample when `/proc` cannot be read.
+    /// Half a second has passed, or a whole one while reads succeed. There is no sample when `/proc`
+    /// cannot be read.
     Tick(Option<Process>),
     /// etcd's metrics page.
     Metrics(Box<Metrics>),

@@ -64,6 +64,8 @@ pub struct Report {
     pub stopping: bool,
     /// No check has any evidence of a stall.
     pub at_rest: bool,
+    /// When the next linearizable read is overdue, if the last one succeeded.
+    pub read_due_at: Option<Duration>,
     /// etcd has finished loading, with or without a quorum.
     pub loaded: bool,
     /// etcd has said that it serves.

@@ -20,6 +20,8 @@ pub struct Feed {
     observations: mpsc::UnboundedSender<Told>,
     needs: watch::Receiver<Needs>,
     report: watch::Receiver<Arc<Report>>,
+    /// What the judge's times count from.
+    origin: std::time::Instant,
     run: Option<u64>,
 }
 
@@ -28,8 +30,9 @@ impl Feed {
         observations: mpsc::UnboundedSender<Told>,
         needs: watch::Receiver<Needs>,
         report: watch::Receiver<Arc<Report>>,
+        origin: std::time::Instant,
     ) -> Self {
-        Self { observations, needs, report, run: None }
+        Self { observations, needs, report, origin, run: None }
     }
 
     /// Turns the judge to another process, and returns the line for that one's observers. Whatever
@@ -67,6 +70,11 @@ impl Feed {
 
     pub fn report(&self) -> Arc<Report> {
         self.report.borrow().clone()
+    }
+
+    /// When the next linearizable read is overdue, if the last one succeeded.
+    pub fn read_due_at(&self) -> Option<std::time::Instant> {
+        self.report.borrow().read_due_at.map(|at| self.origin + at)
     }
 
     pub async fn until(&mut self, condition: impl FnMut(&Needs) -> bool) {

@@ -36,18 +36,21 @@ pub async fn watch(proc: Option<Proc>, feed: Feed) {
     let sample = move || {
         let mut asleep = None;
         loop {
-            let mut sample = sampler.as_mut().and_then(|s| s.process(feed.needs()));
+            let mut needs = feed.needs();
+            // The judge has no clock, and learns only from this tick that the read is late.
+            needs.threads |= feed.read_due_at().is_some_and(|due| due <= Instant::now());
+            let mut sample = sampler.as_mut().and_then(|s| s.process(needs));
             if wanted.is_closed() {
                 return;
             }
-            // Half of an idle launcher's CPU goes into waking up.
             let is_calm = sample.as_ref().is_some_and(|sample| sample.threads.is_none());
             if let Some(threads) = sample.as_mut().and_then(|sample| sample.threads.as_mut()) {
                 threads.asleep = asleep;
             }
             feed.tell(Observation::Tick(sample));
-            let next =
-                Instant::now() + if is_calm && !feed.needs().threads { TICK * 2 } else { TICK };
+            // Half of an idle launcher's CPU goes into waking up, so it wakes once for each read.
+            let due = feed.read_due_at().filter(|_| is_calm);
+            let next = due.into_iter().fold(Instant::now() + TICK, Instant::max);
             let watched = sampler.as_ref().filter(|_| feed.needs().idleness);
             asleep = watched.map(|sampler| idleness::count_asleep(&sampler.proc, next));
             thread::sleep(next.saturating_duration_since(Instant::now()));

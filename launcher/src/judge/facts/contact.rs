@@ -110,6 +110,11 @@ impl Contact {
         within(self.proven_at, PROOF_LIFETIME, now)
     }
 
+    /// When that will no longer be so, unless another read succeeds.
+    pub fn proof_lapses_at(&self) -> Option<Duration> {
+        self.proven_at.map(|at| at + PROOF_LIFETIME + Duration::from_millis(1))
+    }
+
     fn local_read_ended(&self, how: LocalRead) -> Option<Duration> {
         self.local_read.filter(|(_, ended)| *ended == how).map(|(at, _)| at)
     }
