@@ -237,13 +237,12 @@ fn with_auth_on_a_held_sync_holds_the_call_too() {
     let leader = &cluster.wait_whole()[0];
     leader.safe_to_stop(PATIENCE / 2).success();
     let _held = leader.delay_calls("fdatasync", Some(&leader.database()), FOR_EVER);
-    for _ in 0..2 {
-        cluster[1].etcdctl_ok(&["put", "key", "value"]);
-    }
     let asks_for_rights = etcd_version() >= (3, 5, 30);
-    leader.wait_log(if asks_for_rights {
-        "cannot hand the leadership"
-    } else {
-        "handed the leadership"
+    let words =
+        if asks_for_rights { "cannot hand the leadership" } else { "handed the leadership" };
+    // Only a write that comes after the sync has begun waits for it.
+    poll_until(words, PATIENCE, || {
+        let written = cluster[1].etcdctl(&["put", "key", "value"]);
+        ensure(leader.process().stderr().contains(words), format_args!("{written:?}"))
     });
 }
