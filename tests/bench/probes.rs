@@ -8,6 +8,8 @@ use crate::report::{Goal, figure, in_turn, ratio};
 use crate::wrk::{self, Load};
 
 const ROUNDS: usize = 7;
+/// For two sides that differ by less than a shared machine does from one second to the next.
+const CLOSE_ROUNDS: usize = 25;
 const NEW_CONNECTION: &str = r#"wrk.headers["Connection"] = "close""#;
 
 fn mebibytes(process: &Proc) -> f64 {
@@ -44,7 +46,7 @@ pub fn measure() {
     ratio("`/livez` requests a second", rates(&kept), Goal::None);
     let ceiling = format!("http://{}/livez", ceiling::start());
     let beside_ceiling =
-        in_turn(ROUNDS, || wrk::run(&livez, "", false), || wrk::run(&ceiling, "", false));
+        in_turn(CLOSE_ROUNDS, || wrk::run(&livez, "", false), || wrk::run(&ceiling, "", false));
     ratio(
         "the same, beside a server that sends fixed bytes",
         rates(&beside_ceiling),
