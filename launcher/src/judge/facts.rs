@@ -211,17 +211,18 @@ impl Facts {
     /// How many voters there are, and how many of them are this member or connected to it.
     pub fn voters(&self) -> Option<(usize, usize)> {
         let (roster, metrics) = self.cluster.roster.as_ref().zip(self.metrics())?;
-        let reachable = roster.voters.iter().filter(|&&voter| {
-            Some(voter) == self.id() || metrics.peers.get(&voter).is_some_and(|p| p.connected)
-        });
+        let reachable = roster
+            .voters
+            .iter()
+            .filter(|&&voter| Some(voter) == self.id() || metrics.is_connected_to(voter));
         Some((roster.voters.len(), reachable.count()))
     }
 
     /// The other voters to which etcd has no connection.
     pub fn unconnected_voters(&self) -> Option<Vec<u64>> {
-        let links = &self.metrics()?.peers;
+        let metrics = self.metrics()?;
         let ids = self.peers.own_role.map(|_| self.peers.voters().map(|peer| peer.member.id))?;
-        Some(ids.filter(|id| !links.get(id).is_some_and(|link| link.connected)).collect())
+        Some(ids.filter(|&id| !metrics.is_connected_to(id)).collect())
     }
 
     /// Whether the cluster has a quorum, as this member sees it.

@@ -219,6 +219,11 @@ pub struct Metrics {
 }
 
 impl Metrics {
+    /// Whether etcd has a connection to this member.
+    pub fn is_connected_to(&self, id: u64) -> bool {
+        self.peers.get(&id).is_some_and(|peer| peer.connected)
+    }
+
     /// Entries that are committed and not yet applied.
     pub fn backlog(&self) -> u64 {
         self.committed.saturating_sub(self.applied)

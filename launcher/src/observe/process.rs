@@ -49,8 +49,9 @@ pub async fn watch(proc: Option<Proc>, feed: Feed) {
             }
             feed.tell(Observation::Tick(sample));
             // Half of an idle launcher's CPU goes into waking up, so it wakes once for each read.
+            let soonest = Instant::now() + TICK;
             let due = feed.read_due_at().filter(|_| is_calm);
-            let next = due.into_iter().fold(Instant::now() + TICK, Instant::max);
+            let next = due.map_or(soonest, |due| due.max(soonest));
             let watched = sampler.as_ref().filter(|_| feed.needs().idleness);
             asleep = watched.map(|sampler| idleness::count_asleep(&sampler.proc, next));
             thread::sleep(next.saturating_duration_since(Instant::now()));
