@@ -1,6 +1,7 @@
 //! `/readyz` needs no credentials, follows quorum, and costs the cluster nothing.
 
 use etcd_launcher_tests::*;
+use serde_json::Value;
 
 /// Takes quorum away from the first member, and gives it back.
 #[track_caller]
@@ -91,24 +92,30 @@ fn a_lost_quorum_floods_no_log() {
         ensure(bare.etcd_metrics().value("etcd_server_has_leader") == 0.0, "a leader")
     });
 
+    let logged_before = watched.launcher_log().len();
     // Elections come at random times, and do not depend on who is watching.
-    let lines = |member: &Member| -> Vec<String> {
-        let of_election = |line: &str| ["election", "candidate", "Vote"].map(|w| line.contains(w));
-        let log = member.log();
-        log.lines().filter(|line| !of_election(line).contains(&true)).map(Into::into).collect()
+    let etcds_lines = |member: &Member| -> Vec<String> {
+        let left_out = ["election", "candidate", "Vote", r#""target":"etcd_launcher"#];
+        let counts = |line: &&str| !left_out.iter().any(|word| line.contains(word));
+        member.log().lines().filter(counts).map(Into::into).collect()
     };
     // The one read that was in flight is retried by etcd, with two lines a second, until its 7 s
     // time-out. After that nothing may be added; the margin is for etcd's bursts of four lines.
     for (period, extra_lines) in [(secs(8), 30), (secs(10), 6)] {
-        let before = [watched.launcher_log().len(), lines(watched).len(), lines(bare).len()];
+        let before = [watched, bare].map(|member| etcds_lines(member).len());
         watched.stays_live_and_unready("waiting-for-quorum", period);
-        let own = &watched.launcher_log()[before[0]..];
-        let (in_all, alone) = (&lines(watched)[before[1]..], lines(bare).len() - before[2]);
-        assert!(own.len() <= 3, "the launcher wrote, in {period:?}: {own:#?}");
-        assert!(
-            in_all.len() <= alone + extra_lines,
-            "in {period:?} etcd alone wrote {alone} lines, and under the launcher:\n{}",
-            in_all.join("\n")
-        );
+        let (in_all, alone) =
+            (&etcds_lines(watched)[before[0]..], etcds_lines(bare).len() - before[1]);
+        eprintln!("in {period:?} etcd wrote {} lines, and {alone} alone", in_all.len());
+        assert!(in_all.len() <= alone + extra_lines, "{}", in_all.join("\n"));
+    }
+
+    // Which changes the loss brings is a matter of timing, and a wait may log three new reasons.
+    // What is logged at each look at a peer, or more often, comes six times.
+    let own = &watched.launcher_log()[logged_before..];
+    let news = |line: &Value| ["message", "peer", "check", "state"].map(|key| line[key].clone());
+    for line in own {
+        let times = own.iter().filter(|other| news(other) == news(line)).count();
+        assert!(times <= 3, "the launcher wrote this {times} times: {line}");
     }
 }
