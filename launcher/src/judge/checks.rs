@@ -55,6 +55,8 @@ enum Finding {
 struct Moment<'a> {
     now: Duration,
     last_tick: Option<Duration>,
+    /// The last tick before this one at which no local read was waiting.
+    last_unblocked_tick: Option<Duration>,
     facts: &'a Facts,
     /// etcd has been signalled, or has closed a port.
     stopping: bool,
@@ -143,13 +145,20 @@ impl Check {
 pub(super) struct Checks {
     timeouts: Timeouts,
     last_tick: Option<Duration>,
+    last_unblocked_tick: Option<Duration>,
     oldest_call_since: Option<Duration>,
     clocks: [Clock; LIVENESS_CHECKS.len()],
 }
 
 impl Checks {
     pub fn new(timeouts: Timeouts) -> Self {
-        Self { timeouts, last_tick: None, oldest_call_since: None, clocks: Default::default() }
+        Self {
+            timeouts,
+            last_tick: None,
+            last_unblocked_tick: None,
+            oldest_call_since: None,
+            clocks: Default::default(),
+        }
     }
 
     pub fn tick(&mut self, now: Duration, facts: &Facts, stopping: bool) {
@@ -160,7 +169,12 @@ impl Checks {
         let oldest_call = facts.process.calls.first().map(|(_, since)| *since);
         let oldest_call_ended =
             std::mem::replace(&mut self.oldest_call_since, oldest_call) != oldest_call;
-        let moment = Moment { now, last_tick, facts, stopping, oldest_call_ended };
+        let last_unblocked_tick = self.last_unblocked_tick;
+        if !facts.contact.local_read_may_be_blocked(now) {
+            self.last_unblocked_tick = Some(now);
+        }
+        let moment =
+            Moment { now, last_tick, last_unblocked_tick, facts, stopping, oldest_call_ended };
         for (check, clock) in Check::ALL.into_iter().zip(&mut self.clocks) {
             let timeout = check.timeout(self.timeouts, facts.election_timeout());
             clock.advance(check.find(&moment), observed, timeout);

@@ -40,6 +40,8 @@ pub enum Condition {
     HugeDeleteOnSlowDisk,
     Throttled,
     DefragmentationInOneLongSync,
+    /// Entries are applied without a commit while a local read waits. It passes in the seventh tick.
+    SlowLocalRead,
 
     Stopped,
     Mute,
@@ -184,7 +186,9 @@ impl Model {
             PeersKilled | LongElection if kind == Serializable => self.show(answered(kind)),
             LockedUnderNospace if tick % 8 == 6 => self.show(timed_out(Linearizable)),
             LockedUnderNospace if tick % 8 == 2 && tick > 2 => self.show(timed_out(Serializable)),
-            LockedUnderNospace => {}
+            SlowLocalRead if tick == 4 => self.show(timed_out(Linearizable)),
+            SlowLocalRead if tick == 7 => self.show(answered(Serializable)),
+            LockedUnderNospace | SlowLocalRead => {}
             Stopped | Mute | Throttled if tick.is_multiple_of(4) => self.show(timed_out(kind)),
             _ if tick.is_multiple_of(4) => {
                 self.show(timed_out(kind));
@@ -237,7 +241,8 @@ impl Model {
                 page.committed += 1;
                 page.applied += u64::from(tick % ticks == 1);
             }
-            LockedUnderNospace => {
+            SlowLocalRead if tick == 7 => page.committed += 1,
+            LockedUnderNospace | SlowLocalRead => {
                 page.committed += 1;
                 page.applied = page.committed;
             }

@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use etcd_launcher::judge::Verdict;
 use etcd_launcher::judge::observation::Observation;
 use etcd_launcher::judge::status::CheckState;
+use etcd_launcher::judge::{TICK, Verdict};
 
 use crate::model::{Clients, Condition, Model, TIMEOUTS};
 
@@ -46,6 +46,17 @@ fn a_stall_shows_within_3s_of_its_timeout_and_clears_within_3s() {
         let status = model.judge.report().status;
         assert!(status.live && status.ready, "{condition:?}: {status:?}");
     }
+}
+
+#[test]
+fn the_time_out_runs_from_an_entry_that_was_applied_while_a_read_waited() {
+    let mut model = Model::serving(1000);
+    model.live_through(Condition::SlowLocalRead, 7);
+    let since_applied = TICK + model.run(Condition::ApplyDead, 200).unwrap();
+    assert!(
+        (TIMEOUTS.stall..=TIMEOUTS.stall + MARGIN).contains(&since_applied),
+        "{since_applied:?}"
+    );
 }
 
 #[test]
@@ -97,7 +108,7 @@ fn a_member_that_is_never_idle_is_excused_and_then_gets_the_whole_time_out() {
 fn nothing_fails_without_proc() {
     let mut model = Model::serving(1000);
     for _ in 0..200 {
-        model.now += etcd_launcher::judge::TICK;
+        model.now += TICK;
         model.show(Observation::Tick(None));
         model.show(Observation::MetricsSilent);
     }

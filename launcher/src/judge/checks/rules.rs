@@ -65,15 +65,17 @@ pub fn apply(moment: &Moment<'_>) -> Finding {
     let facts = moment.facts;
     let Some(page) = moment.page() else { return moment.without_page() };
     let (contact, store) = (&facts.contact, &facts.store);
-    let is_blocked = contact.local_read_is_blocked(moment.now);
-    let may_be_blocked = is_blocked || contact.local_read_is_overdue(moment.now);
+    let may_be_blocked = contact.local_read_may_be_blocked(moment.now);
     // Under NOSPACE, writes are refused without the database, and so are "applied" while it is locked.
-    if moment.is_new(if may_be_blocked { store.committed_at } else { store.moved_at }) {
+    // So what is applied while a read waits counts only once that wait is over.
+    if moment.is_new(store.committed_at)
+        || (!may_be_blocked && store.moved_at > moment.last_unblocked_tick)
+    {
         return Progress("entries are applied");
     }
     let stall = if store.stands {
         Stalled(format!("{} committed entries wait, and etcd has applied none", page.backlog()))
-    } else if is_blocked {
+    } else if contact.local_read_is_blocked(moment.now) {
         Stalled("the database has answered no local read".to_owned())
     } else if may_be_blocked {
         Unproven("a local read is waiting")

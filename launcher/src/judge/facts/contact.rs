@@ -127,8 +127,12 @@ impl Contact {
         within(self.local_read_ended(LocalRead::Blocked), READ_LIFETIME, now)
     }
 
+    pub fn local_read_may_be_blocked(&self, now: Duration) -> bool {
+        self.local_read_is_blocked(now) || self.local_read_is_overdue(now)
+    }
+
     /// A local read follows at once on a linearizable one that has timed out, and has yet to end.
-    pub fn local_read_is_overdue(&self, now: Duration) -> bool {
+    fn local_read_is_overdue(&self, now: Duration) -> bool {
         let is_under_way = self.read_timed_out && self.local_read.map(|(at, _)| at) < self.read_at;
         is_under_way
             && !within(self.read_at, PROMPT_READ, now)
