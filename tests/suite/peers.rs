@@ -16,6 +16,16 @@ fn others(cluster: &Cluster) -> Vec<&Member> {
     cluster[1..].iter().collect()
 }
 
+/// In a line after the first `skipped` of the launcher's log.
+#[track_caller]
+fn wait_logged_as_down(witness: &Member, name: &str, skipped: usize) {
+    poll_until("a line about the peer", PATIENCE, || {
+        let lines = witness.launcher_log().split_off(skipped);
+        let is_logged = lines.iter().any(|line| line["peer"] == name && line["state"] == "down");
+        ensure(is_logged, format_args!("{lines:?}"))
+    });
+}
+
 #[test]
 fn a_whole_cluster_can_spare_any_one_member() {
     let cluster = Cluster::serving(3);
@@ -52,11 +62,10 @@ fn a_killed_or_frozen_peer_is_missed() {
         cluster[0].safe_to_stop(PATIENCE / 2).success();
         cluster[0].etcd().signal(SIGCONT);
     }
-    cluster.wait_whole();
+    let logged = cluster.wait_whole()[1].launcher_log().len();
     cluster[0].kill();
     expect_missed_by(&others(&cluster), "a", &["down"], "killed");
-    let is_news = |line: &serde_json::Value| line["peer"] == "a" && line["state"] == "down";
-    assert!(cluster[1].launcher_log().iter().any(is_news));
+    wait_logged_as_down(&cluster[1], "a", logged);
 
     let listen = cluster[1].listen().to_owned();
     let words = [&launcher(), "safe-to-stop", "--listen", &listen, "--wait", "40s"];
@@ -190,6 +199,10 @@ fn a_peer_that_cannot_be_asked_is_in_doubt_and_degrades_nothing() {
     );
     let answer = cluster[2].safe_to_stop(NOW);
     assert!(answer.code == 1 && answer.stdout.contains("; a is in doubt"), "{answer:?}");
+
+    let logged = cluster[2].launcher_log().len();
+    cluster[0].kill();
+    wait_logged_as_down(&cluster[2], "a", logged);
 }
 
 #[test]

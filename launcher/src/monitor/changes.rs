@@ -59,15 +59,17 @@ pub fn log(before: &Report, after: &Report, wait: &mut Wait) {
         info!(check, %state, reason = &*one_line(reason), at_ms, "check changed");
     }
     for peer in new.peers.iter().flatten() {
-        let was = old
-            .peers
-            .iter()
-            .flatten()
-            .find(|known| known.id == peer.id)
-            .and_then(|known| known.state);
+        let was = old.peers.iter().flatten().find(|known| known.id == peer.id);
         // The first look at a peer is no news.
-        if let Some(state) = peer.state.filter(|&state| was.is_some_and(|was| was != state)) {
-            info!(peer = &*one_line(&peer.name), %state, reason = &*one_line(&peer.reason), at_ms, "peer changed");
+        if was.is_some_and(|was| was.seconds.is_some() && was.state != peer.state) {
+            let state = peer.state.map_or("unknown".to_owned(), |state| state.to_string());
+            info!(
+                peer = &*one_line(&peer.name),
+                state,
+                reason = &*one_line(&peer.reason),
+                at_ms,
+                "peer changed"
+            );
         }
     }
     match Verdict::failed(&after.liveness) {
