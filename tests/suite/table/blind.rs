@@ -23,12 +23,13 @@ fn a_dead_apply_loop_on_a_member_that_is_never_idle() {
 
 #[test]
 fn a_dead_raft_loop_that_hears_no_peer() {
-    let mut cluster = serving(2, as_is);
+    // A peer counts as heard for 3 s more, so with the usual time-out this hang is sometimes found.
+    let mut cluster = serving(2, |member| member.option("stall-timeout", "10s"));
     cluster.bring_raft_near_parking(0);
     cluster.park_raft();
     cluster[0].wait_held_up();
     cluster[1].kill();
-    cluster[0].expect_missed("Raft loop parked, and no peer is heard", WATCH);
+    cluster[0].expect_missed("Raft loop parked, and no peer is heard", secs(14));
     cluster[1].start();
     cluster[0].expect_stuck("", "raft");
 }
