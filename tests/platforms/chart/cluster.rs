@@ -14,6 +14,8 @@ pub const NAME: &str = "demo-etcd";
 pub const VERY_SLOWLY: Duration = secs(240);
 /// An election, and a few writes that a frozen member holds until they time out.
 const LONGEST_GAP_SECONDS: f64 = 8.0;
+/// The Service can also draw a frozen member again and again, until two of its probes have failed.
+const LONGEST_SERVICE_GAP_SECONDS: f64 = 20.0;
 
 pub struct Cluster(Machine);
 
@@ -132,30 +134,43 @@ impl Cluster {
         self.sh("ls /var/lib/cni/networks/pods/10.*").success();
         self.sh(&format!("setsid -f /write-keys {NAME} </dev/null >/written 2>/dev/null"))
             .success();
-        poll_until("a write", VERY_SLOWLY, || self.sh("grep -qv starved /written").ok());
+        poll_until("a write", VERY_SLOWLY, || self.sh("grep -q service /written").ok());
     }
 
-    /// Of an acknowledged write, or of the quorum.
+    /// Of an acknowledged write, of the quorum, or of the Service.
     #[track_caller]
     pub fn expect_no_loss(&self) {
-        let written = self.sh("cat /written; echo $EPOCHREALTIME").success();
-        let times: Vec<f64> = written.split_whitespace().flat_map(str::parse).collect();
+        let written = self.sh("cat /written; echo end $EPOCHREALTIME").success();
+        let times = |ways: &[&str]| -> Vec<&str> {
+            let lines = written.lines().flat_map(|line| line.split_once(' '));
+            lines.filter(|(way, _)| ways.contains(way)).map(|(_, time)| time).collect()
+        };
+        let (keys, starved) = (times(&["service", "pod"]), times(&["starved"]).len());
+        eprintln!("{} writes, {starved} starved", keys.len());
+        assert!(starved < keys.len(), "the machine was too busy to show anything");
+        let stored = self.etcdctl("get '' --from-key --keys-only");
+        let lost: Vec<_> = keys.into_iter().filter(|key| !stored.contains(key)).collect();
+        assert!(lost.is_empty(), "lost {lost:?}");
+        self.expect_no_gap(
+            "any pod",
+            &times(&["service", "pod", "starved", "end"]),
+            LONGEST_GAP_SECONDS,
+        );
+        self.expect_no_gap(
+            "the Service",
+            &times(&["service", "starved", "end"]),
+            LONGEST_SERVICE_GAP_SECONDS,
+        );
+    }
+
+    #[track_caller]
+    fn expect_no_gap(&self, way: &str, times: &[&str], limit: f64) {
+        let times: Vec<f64> = times.iter().map(|time| time.parse().expect("a time")).collect();
         let gaps = times.windows(2).map(|pair| (pair[1] - pair[0], pair[0]));
         let (gap, began) = gaps.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a write");
         let began = self.sh(&format!("date -ud @{began} +%T")).success();
-        let (starved, keys): (Vec<_>, Vec<_>) =
-            written.lines().rev().skip(1).partition(|line| line.starts_with("starved"));
-        let (writes, starved) = (keys.len(), starved.len());
-        eprintln!(
-            "{writes} writes, {starved} starved; the longest time without either was {gap:.1} s, from {began}"
-        );
-        assert!(starved < writes, "the machine was too busy to show anything");
-        let stored = self.etcdctl("get '' --from-key --keys-only");
-        let lost: Vec<_> = keys.into_iter().filter(|key| !stored.contains(key)).collect();
-        assert!(
-            lost.is_empty() && gap < LONGEST_GAP_SECONDS,
-            "lost {lost:?}; no write for {gap} s"
-        );
+        eprintln!("the longest time without a write through {way} was {gap:.1} s, from {began}");
+        assert!(gap < limit, "no write through {way} for {gap:.1} s");
     }
 }
 
